@@ -1,4 +1,4 @@
-"""Where pcsdash departs from allauth's defaults for passwords and TOTP, and the events for both."""
+"""Changes to allauth's defaults for passwords and TOTP, and the audit events for both."""
 
 import base64
 from typing import Any
@@ -24,7 +24,7 @@ METHODS = {"password": "a password", "socialaccount": "single sign-on", "mfa": "
 
 
 def log_failed_sign_in(username: str, reason: str, outcome: Outcome = Outcome.FAILED) -> None:
-    # A name that is nobody's may be a password typed into the wrong box, so it stays out of the log.
+    # An unknown name may be a password typed into the wrong field, so it is not logged.
     user = User.objects.filter(username__iexact=username).first()
     summary = f"Sign-in as {user or 'an unknown user'} failed: {reason}"
     log("user.sign_in_failed", summary, actor=user.username if user else UNKNOWN, outcome=outcome)
@@ -43,7 +43,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         return client_address(request)
 
     def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: str) -> str:
-        # allauth's key includes the Host header, so each port number in it would get attempts of its own.
+        # allauth's key includes the Host header, so changing the port in that header would reset the limit.
         return "password:" + credentials.get("username", "").upper().casefold()
 
     def pre_authenticate(self, request: HttpRequest, **credentials: str) -> None:
@@ -62,7 +62,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         return redirect("account_login")
 
     def is_reauthentication_required(self, **kwargs: Any) -> bool:
-        """Someone who came by a sign-in link may have no password to give again."""
+        """A user who signed in with a one-time link may have no password to enter again."""
         can = self.get_reauthentication_methods(self.request.user)
         return bool(can and super().is_reauthentication_required(**kwargs))
 
@@ -95,7 +95,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
 
 class TotpAdapter(DefaultMFAAdapter):  # type: ignore[misc]
-    """Keeps TOTP secrets encrypted, so that a copy of the database gives no second factor away."""
+    """Encrypts TOTP secrets, so that a copy of the database does not reveal them."""
 
     error_messages = DefaultMFAAdapter.error_messages | {
         "cannot_delete_authenticator": "An admin requires two-factor sign-in for you, so it stays on."

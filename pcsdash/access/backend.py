@@ -11,7 +11,7 @@ HAS_TOTP = Exists(Authenticator.objects.filter(user=OuterRef("pk"), type=Authent
 
 class Backend(AuthenticationBackend):  # type: ignore[misc]
     def get_user(self, user_id: int) -> User | None:
-        """The user and their roles in one query, since every poll of every open page pays for it."""
+        """Load the user and their roles in one query, because this runs on every poll of every open page."""
         users = User.objects.filter(pk=user_id, is_active=True)
         rows = list(
             users.annotate(role=F("grants__role"), role_account=F("grants__account_id"), has_totp=HAS_TOTP)

@@ -1,7 +1,8 @@
 """A cache that all processes share, on SQLite and on PostgreSQL. Its values must be JSON.
 
-Django's own database cache will not do. It unpickles rows, so whoever can write to the database could run
-code and read the audit key. It also drops live entries when it fills, which would lift a lock-out.
+Django's database cache is not safe here. It unpickles rows, so anyone who can write to the database could run
+code and read the audit key. It also drops unexpired entries when it is full, which would lift a sign-in
+lockout.
 """
 
 from datetime import UTC, datetime
@@ -25,7 +26,7 @@ class SharedCache(BaseCache):
         return entry.value if entry else default
 
     def add(self, key: str, value: Any, timeout: Any = DEFAULT_TIMEOUT, version: int | None = None) -> bool:
-        """Of several processes that add one key, just one gets True. allauth's locks rest on that."""
+        """If several processes add the same key, only one gets True. allauth's locks rely on this."""
         CacheEntry.objects.filter(expires_at__lte=timezone.now()).delete()
         try:
             with atomic():

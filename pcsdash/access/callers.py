@@ -1,4 +1,4 @@
-"""Where a request comes from, and the event that records its refusal."""
+"""A request's client IP address, and the audit events for refused requests."""
 
 import ipaddress
 import logging
@@ -16,14 +16,17 @@ from pcsdash.audit.models import Outcome
 
 logger = logging.getLogger(__name__)
 
-# From one address, after which it goes unrecorded for a minute.
+# After this many anonymous refusals from one IP address, further ones are not logged for a minute.
 ANONYMOUS_REFUSALS = 30
-# A script that goes on polling with a dead token is recorded once in this time.
+# A script that keeps polling with an invalid token is logged once in this period.
 _BAD_TOKEN_SECONDS = 600
 
 
 def client_address(request: HttpRequest) -> str:
-    """Each of our proxies appends to X-Forwarded-For. What stands before their entries, anyone can write."""
+    """The client's IP address.
+
+    Each trusted proxy appends to X-Forwarded-For. Entries before theirs can be forged by the client.
+    """
     hops = request.headers.get("X-Forwarded-For", "").split(",")
     if settings.BEHIND_TLS_PROXY and 0 < settings.PROXY_COUNT <= len(hops):
         hop = hops[-settings.PROXY_COUNT].strip()
@@ -49,7 +52,7 @@ def log_refusal(request: HttpRequest, reason: str, *, action: str = "access.refu
 
 
 def log_bad_token(request: HttpRequest) -> None:
-    """Name the token if it was ever ours: the use of a revoked one may mean that it was stolen."""
+    """Log an invalid token, by name if it is known: use of a revoked token may mean that it was stolen."""
     if not (secret := request.headers.get("Authorization", "").partition(" ")[2]):
         return
     token = token_of(secret)
@@ -59,7 +62,7 @@ def log_bad_token(request: HttpRequest) -> None:
 
 
 def _is_flooding(request: HttpRequest) -> bool:
-    """Nothing can be removed from the log, so a stranger must not be able to fill it."""
+    """Rate-limit anonymous refusals. Events cannot be deleted, so a stranger must not fill the log."""
     key = f"refusals:{client_address(request)}"
     if cache.add(key, 1, timeout=60):
         return False

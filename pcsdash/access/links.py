@@ -1,4 +1,4 @@
-"""Links that work once, in place of a default password and of e-mail. Each is a path under PUBLIC_URL."""
+"""One-time links, which replace default passwords and e-mail. Each is a path under PUBLIC_URL."""
 
 import secrets
 from datetime import timedelta
@@ -23,7 +23,7 @@ LIFETIMES = {
 
 class DeadLink(WrongState):
     def __init__(self) -> None:
-        super().__init__("This link has been used, has expired or was not copied whole.")
+        super().__init__("This link has been used, has expired or was only partly copied.")
 
 
 def first_admin_link() -> str | None:
@@ -32,12 +32,12 @@ def first_admin_link() -> str | None:
 
 
 def sign_in_link(user: User) -> str:
-    """A link that stands in for the user's password. A second factor is still asked for."""
+    """A link that signs the user in without a password. A second factor is still required."""
     return _issue_for(user, Purpose.SIGN_IN, None, f"Made a sign-in link for {user}")
 
 
 def set_password_link(user: User, *, by: User | None = None) -> str:
-    """A link to choose a password. The present one works until then."""
+    """A link to choose a new password. The current password works until the link is used."""
     people.require_manager(by, user)
     people.require_local(user)
     people.require_other(by, user)
@@ -49,14 +49,14 @@ def find(purpose: Purpose, secret: str) -> Link:
     link = links.first()
     if not link or (purpose == Purpose.FIRST_ADMIN and people.full_admins().exists()):
         raise DeadLink
-    # The user may since have been given more than the admin who holds this link has.
+    # Since the link was made, the user may have gained roles that the admin who made it does not have.
     if link.user and link.issued_by and not people.may_manage(link.issued_by, link.user):
         raise DeadLink
     return link
 
 
 def use(link: Link) -> None:
-    """Use up the link, and all like it. Of two requests that race, one gets DeadLink."""
+    """Delete the link, and the user's others of the same purpose. In a race, the loser gets DeadLink."""
     deleted, _ = Link.objects.filter(purpose=link.purpose, user=link.user).delete()
     if not deleted:
         raise DeadLink

@@ -23,10 +23,10 @@ from pcsdash.text import is_storable
 logger = logging.getLogger(__name__)
 
 OPEN_WITHOUT_TOTP = {"mfa_activate_totp", "account_reauthenticate", "account_logout"}
-# Strangers see this at the sign-in page, so it names no path.
+# Anonymous visitors see this on the sign-in page, so it includes no file path.
 _NO_KEY = (
     "The audit key is missing or wrong, so pcsdash cannot record this. "
-    "On the server, `pcsdash audit verify` says how to mend it."
+    "On the server, `pcsdash audit verify` says how to fix it."
 )
 
 
@@ -35,18 +35,18 @@ class AccessMiddleware:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        if refusal := _refuse_too_much(request) or _refuse_unstorable_text(request):
+        if refusal := _refuse_oversized(request) or _refuse_unstorable_text(request):
             return refusal
         with acting_from(client_address(request)):
-            _keep_session_time(request)
+            _enforce_session_limits(request)
             response = self.get_response(request)
-            _log_turned_away(request, response)
-        # The back button must not show the fleet to whoever sits down after a sign-out.
+            _log_other_refusals(request, response)
+        # After a sign-out, the back button must not show cached pages to the next person at the computer.
         response.setdefault("Cache-Control", "no-store")
         return response
 
     def process_view(self, request: HttpRequest, *view_and_arguments: Any) -> HttpResponse | None:
-        """Let a user who must have TOTP, and has none, do nothing but set it up."""
+        """If TOTP is required and the user has not set it up, allow only the set-up pages."""
         user = request.user
         # `backend.Backend` loads `has_totp` with the user.
         if not isinstance(user, User) or not user.must_use_totp or getattr(user, "has_totp", False):
@@ -57,7 +57,7 @@ class AccessMiddleware:
         return HttpResponseClientRedirect(set_up) if _is_htmx(request) else redirect(set_up)
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
-        """The API's refusals never get here: `api.errors` answers and records them."""
+        """Handle a page's exception. The API's are answered and logged by `api.errors` instead."""
         if isinstance(exception, BadKey):
             logger.error("%s", exception)
             return _plain_reply(request, _NO_KEY, 503)
@@ -66,8 +66,8 @@ class AccessMiddleware:
         return None
 
 
-def _log_turned_away(request: HttpRequest, response: HttpResponseBase) -> None:
-    """The refusals that are no PermissionDenied: a bad token, and a write that is out of scope."""
+def _log_other_refusals(request: HttpRequest, response: HttpResponseBase) -> None:
+    """Log the refusals that do not raise PermissionDenied: a bad token, and a write outside the scope."""
     is_write = request.method not in ("GET", "HEAD")
     if response.status_code == 401:
         log_bad_token(request)
@@ -83,7 +83,7 @@ def _is_htmx(request: HttpRequest) -> bool:
     return "HX-Request" in request.headers
 
 
-def _keep_session_time(request: HttpRequest) -> None:
+def _enforce_session_limits(request: HttpRequest) -> None:
     if not isinstance(user := request.user, User):
         return
     if reason := sessions.why_ended(request.session, user):
@@ -95,8 +95,11 @@ def _keep_session_time(request: HttpRequest) -> None:
         sessions.note_activity(request.session)
 
 
-def _refuse_too_much(request: HttpRequest) -> HttpResponse | None:
-    """Before the body is read. Django's own refusal names no limit, and leaves uploaded files out."""
+def _refuse_oversized(request: HttpRequest) -> HttpResponse | None:
+    """Refuse an oversized request before reading its body.
+
+    Django's own error does not state the limit, and does not count uploaded files.
+    """
     most_bytes, most_fields = settings.DATA_UPLOAD_MAX_MEMORY_SIZE, settings.DATA_UPLOAD_MAX_NUMBER_FIELDS
     with suppress(ValueError):  # Django takes a length that is no number as 0.
         if int(request.headers.get("Content-Length", "")) > most_bytes:
@@ -109,17 +112,17 @@ def _refuse_too_much(request: HttpRequest) -> HttpResponse | None:
 
 
 def _fields(request: HttpRequest) -> list[tuple[str, list[str]]]:
-    # The API reads JSON, and parsing its body as a form would use it up.
+    # The API's body is JSON, and parsing it as a form would consume it.
     return [*request.GET.lists(), *(() if _is_api(request) else request.POST.lists())]
 
 
 def _refuse_unstorable_text(request: HttpRequest) -> HttpResponse | None:
-    """PostgreSQL cannot even search for a NUL, so it is refused here once and not in each view."""
+    """Refuse NUL characters once for all views, because PostgreSQL cannot store or search for them."""
     fields = _fields(request)
     places = (
         f"The field {name[:80]!a}" for name, values in fields if not is_storable(name + "".join(values))
     )
-    place = next(places, "") if is_storable(request.path) else "The address"
+    place = next(places, "") if is_storable(request.path) else "The URL"
     if not place:
         return None
     detail = f"{place} holds a NUL or another character that is not text. Remove it and try again."

@@ -59,9 +59,9 @@ _RANKS = {role: rank for rank, role in enumerate(Role)}
 
 
 class User(AbstractUser):
-    """A person or a script. One is deactivated and never deleted, so a name in the log has one meaning."""
+    """A person or a script. Users are deactivated, never deleted, so names in the audit log stay unique."""
 
-    # The provider's issuer and subject, for a user of single sign-on. Nothing else identifies one.
+    # For a single sign-on user, the provider's issuer and subject. Only this identifies such a user.
     sso_identity = models.TextField(blank=True)
     totp_required = models.BooleanField(default=False)
     sessions_ended_at = models.DateTimeField(null=True, blank=True)
@@ -76,7 +76,7 @@ class User(AbstractUser):
 
     @property
     def must_use_totp(self) -> bool:
-        """With single sign-on, a second factor is the provider's business."""
+        """Never true for a single sign-on user, whose second factor is handled by the provider."""
         return not self.sso_identity and (self.totp_required or settings.REQUIRE_TOTP)
 
     @cached_property

@@ -1,6 +1,6 @@
 """Managing users and their roles.
 
-`by` is the admin who acts. None is the command line, whose user already holds the database and the keys.
+`by` is the acting admin. None means the command line, whose user already has the database and the keys.
 """
 
 from collections.abc import Iterator, Sequence
@@ -36,14 +36,20 @@ def full_admins() -> QuerySet[User]:
 
 
 def users_seen_by(admin: User) -> QuerySet[User]:
-    """An admin of some accounts sees only the users who hold a role on one of them by name."""
+    """The users that an admin may see. An admin of some accounts sees only users with a role on those.
+
+    A role on all accounts does not count for this.
+    """
     if may(admin, Role.ADMIN, [None]):
         return User.objects.all()
     return User.objects.filter(pk__in=scoped(admin, Grant.objects.all(), Role.ADMIN).values("user"))
 
 
 def may_manage(admin: User, user: User) -> bool:
-    """Whoever can reset a user's password can become that user, so must already hold all that they hold."""
+    """Whether the admin has the admin role on every account that the user can access.
+
+    This is required because anyone who can reset a user's password can sign in as that user.
+    """
     held = [grant.account_id for grant in user.grants.all()]
     # The next single sign-on may bring roles on any account.
     return may(admin, Role.ADMIN, held if held and not user.sso_identity else [None])
@@ -55,7 +61,7 @@ def require_manager(by: User | None, user: User) -> None:
 
 
 def require_other(by: User | None, user: User) -> None:
-    """Otherwise a browser left signed in would be enough to replace its admin's credentials."""
+    """Refuse an admin's reset of their own credentials, which anyone at their browser could then do."""
     if by == user:
         raise WrongState("Change your own password and second factor under Sign-in and security.")
 
@@ -68,7 +74,7 @@ def user_named(name: str) -> User:
 
 
 def check_name(name: str) -> None:
-    """ASCII only, so that no name in the log can pass for another."""
+    """Validate a user name. Only ASCII is allowed, so that no name in the log can imitate another."""
     try:
         ASCIIUsernameValidator()(name)
     except ValidationError:
@@ -124,7 +130,7 @@ def revoke(held: Grant, *, by: User | None) -> None:
 
 
 def lock(user: User) -> None:
-    """Make others who change this user's roles wait for the transaction."""
+    """Lock the user's row, so that other changes to their roles wait for this transaction."""
     User.objects.select_for_update().get(pk=user.pk)
 
 
@@ -143,7 +149,7 @@ def remove_grant(held: Grant, *, actor: str) -> None:
 
 
 def set_active(user: User, active: bool, *, by: User | None) -> None:
-    """Deactivating ends the user's sessions, tokens and links for good. Their roles are kept."""
+    """Deactivating permanently ends the user's sessions, tokens and links. Their roles are kept."""
     require_manager(by, user)
     with _keeping_an_admin():
         verb = "activated" if active else "deactivated"
@@ -164,7 +170,7 @@ def require_totp(user: User, required: bool, *, by: User | None) -> None:
 
 
 def reset_totp(user: User, *, by: User | None) -> None:
-    """For a lost device. Whoever has it may be signed in, so the user's sessions end too."""
+    """Remove a lost second factor. Whoever has the device may be signed in, so sessions end too."""
     require_manager(by, user)
     require_other(by, user)
     with transaction():
@@ -183,7 +189,9 @@ def sign_out_everywhere(user: User, *, by: User | None) -> None:
 
 def require_local(user: User) -> None:
     if user.sso_identity:
-        raise WrongState(f"{user} uses single sign-on, so the provider keeps the password and second factor.")
+        raise WrongState(
+            f"{user} uses single sign-on, so the provider manages the password and second factor."
+        )
 
 
 def _set(user: User, flag: str, value: bool, action: str, summary: str, by: User | None) -> None:
@@ -203,8 +211,8 @@ def _log_grant(
 @contextmanager
 def _keeping_an_admin() -> Iterator[None]:
     with transaction():
-        # The lock makes two admins who remove each other take turns, and the second is then refused.
+        # If two admins remove each other at once, the lock orders them, and the second is refused.
         had_one = bool(full_admins().select_for_update().order_by("pk"))
         yield
         if had_one and not full_admins().exists():
-            raise WrongState("That would leave no admin of all accounts. Make someone else one first.")
+            raise WrongState("That would leave no admin of all accounts. Give another user that role first.")

@@ -1,4 +1,4 @@
-"""Who may see and do what. A user cannot tell a row that is hidden from one that is absent."""
+"""Who may see and do what. To a user, a row outside their scope appears not to exist."""
 
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -18,7 +18,7 @@ def accounts_of(user: User, role: Role = Role.VIEWER) -> set[str] | None:
 
 
 def scoped(user: User, rows: QuerySet[M], role: Role = Role.VIEWER) -> QuerySet[M]:
-    """The rows on whose account the user has the role. A row with no account needs it on all.
+    """The rows on whose account the user has the role. A row with no account needs it on all accounts.
 
     A model that spans accounts names, in `SCOPED_BY`, the related rows that must all be in scope.
     """
@@ -43,7 +43,7 @@ def may_somewhere(user: User, role: Role) -> bool:
 
 
 def require(user: User, role: Role, account_ids: Iterable[str | None]) -> None:
-    """Raise PermissionDenied, which the doors turn into a 403 and an event."""
+    """Raise PermissionDenied unless the user has the role. Pages and the API log it and return 403."""
     account_ids = set(account_ids)
     if not may(user, role, account_ids):
         where = "all accounts" if None in account_ids else "every account that it touches"

@@ -1,4 +1,4 @@
-"""Sessions, stored under a hash of the cookie, so that reading the table signs nobody in."""
+"""Sessions, stored under a hash of the cookie, so that a copy of the table cannot be used to sign in."""
 
 from typing import Any
 

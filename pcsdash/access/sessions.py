@@ -21,7 +21,7 @@ def end_all(user: User) -> None:
 
 
 def note_activity(session: SessionBase) -> None:
-    """Put off the idle time-out, with at most one write a minute."""
+    """Restart the idle timeout, with at most one database write a minute."""
     now = time.time()
     if now - session.get(LAST_ACTIVE, now) > min(60, settings.SESSION_IDLE_SECONDS / 10):
         session[LAST_ACTIVE] = now
@@ -32,7 +32,7 @@ def why_ended(session: SessionBase, user: User) -> str:
     now = time.time()
     if user.sessions_ended_at and session.get(STARTED, 0) < user.sessions_ended_at.timestamp():
         return "it was ended from elsewhere"
-    # Django's own expiry moves on with every write to the session.
+    # Django's own expiry is extended by every write to the session, so it is not a fixed limit.
     if now - session.get(STARTED, now) > settings.SESSION_COOKIE_AGE:
         return "it reached its time limit"
     if now - session.get(LAST_ACTIVE, now) > settings.SESSION_IDLE_SECONDS:

@@ -1,4 +1,4 @@
-"""Single sign-on. allauth speaks OIDC; this decides who the person is here, and what they may do."""
+"""Single sign-on. allauth handles OIDC; this module maps the identity to a user and their roles."""
 
 import re
 from itertools import count
@@ -24,7 +24,7 @@ Claims = dict[str, Any]
 
 class SsoAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
-        """Name the user outright, so that allauth never matches by e-mail, signs up or connects."""
+        """Set the user explicitly, so that allauth never matches by e-mail, signs up or connects accounts."""
         sociallogin.state["process"] = "login"
         try:
             claims = _claims_in(sociallogin.account.extra_data)
@@ -41,7 +41,7 @@ class SsoAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
                 outcome=Outcome.REFUSED,
                 groups=_groups_in(claims),
             )
-            _turn_back(request, "None of your groups has a role in pcsdash. Ask an admin.")
+            _back_to_sign_in(request, "None of your groups has a role in pcsdash. Ask an admin.")
         sociallogin.user = user
 
     def on_authentication_error(
@@ -50,13 +50,16 @@ class SsoAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         cause = str(exception or "") or "It was refused or cancelled at the provider, or took too long."
         said = request.GET.get("error_description") or request.GET.get("error", "")
         log_refusal(request, f"{cause} {said}".strip(), action="user.sign_in_failed")
-        # Strangers see this page, and an exception's text can name inner hosts.
+        # Anonymous visitors see this page, and an exception's text can include internal host names.
         shown = "The provider could not be reached, or refused pcsdash's request." if exception else cause
-        _turn_back(request, f"Single sign-on failed. {shown} The audit log has the details.")
+        _back_to_sign_in(request, f"Single sign-on failed. {shown} The audit log has the details.")
 
 
 def user_for(claims: Claims) -> User | None:
-    """The user with this identity, given the roles of their present groups. None for a stranger with none."""
+    """Find or create the user with this identity, and update their roles from their current groups.
+
+    Returns None for a new identity whose groups give no role.
+    """
     identity = f"{claims['iss']} {claims['sub']}"
     wanted = _roles_for(_groups_in(claims))
     with transaction():
@@ -73,7 +76,7 @@ def user_for(claims: Claims) -> User | None:
 
 
 def _claims_in(reply: dict[str, Claims]) -> Claims:
-    """Providers differ in which of the two documents carries the groups."""
+    """Merge the ID token and userinfo, because providers differ in which of them has the groups."""
     token, info = reply.get("id_token", {}), reply.get("userinfo", {})
     if not token.get("sub") or info.get("sub", token["sub"]) != token["sub"]:
         raise Invalid("The provider sent no ID token, or one for another person.")
@@ -87,7 +90,7 @@ def _groups_in(claims: Claims) -> list[str]:
 
 
 def _roles_for(groups: list[str]) -> list[tuple[Role, Account | None]]:
-    """A rule for an account that has not been added gives nothing."""
+    """The roles that these groups give. A rule for an account that has not been added is ignored."""
     accounts: dict[str | None, Account | None] = {None: None, **Account.objects.in_bulk()}
     return [
         (Role(role), accounts[account_id])
@@ -102,7 +105,7 @@ def _name_in(claims: Claims) -> str:
 
 
 def _free_name(name: str) -> str:
-    """People can often choose their name at the provider, so a match here is someone else."""
+    """An unused user name. People can often pick their name at the provider, so a match proves nothing."""
     candidates = (name if number == 1 else f"{name}-{number}" for number in count(1))
     return next(
         candidate
@@ -112,6 +115,6 @@ def _free_name(name: str) -> str:
     )
 
 
-def _turn_back(request: HttpRequest, message: str) -> NoReturn:
+def _back_to_sign_in(request: HttpRequest, message: str) -> NoReturn:
     messages.error(request, message)
     raise ImmediateHttpResponse(redirect("account_login"))

@@ -1,4 +1,4 @@
-"""API tokens: shown once, stored hashed. A token acts with its user's roles as they are at each call."""
+"""API tokens, which are shown once and stored hashed. A token has its user's current roles."""
 
 import hashlib
 import secrets
@@ -10,7 +10,7 @@ from pcsdash.access.models import Token, User
 from pcsdash.audit.log import log, transaction
 from pcsdash.refusals import Invalid, WrongState
 
-# The provider's groups are read only at sign-in, so a token must not outlive its user's job by long.
+# The provider's groups are read only at sign-in, so this limits how long a departed user's token works.
 SSO_TOKEN_DAYS = 30
 
 
@@ -37,13 +37,13 @@ def revoke_token(token: Token, *, actor: str) -> None:
 
 
 def find_token(secret: str) -> Token | None:
-    """The token, if it is still good and so is its user."""
+    """The token, if both it and its user are active."""
     token = token_of(secret)
     return token if token and token.state == "active" and token.user.is_active else None
 
 
 def token_of(secret: str) -> Token | None:
-    """The token, in whatever state. It must not be used to let anybody in."""
+    """The token, even if it is expired or revoked. Never use this to authenticate."""
     return Token.objects.select_related("user").filter(digest=digest_of(secret)).first()
 
 

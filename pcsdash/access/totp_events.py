@@ -16,7 +16,7 @@ from pcsdash.audit.log import log
 @receiver(signals.authenticator_added)
 def added(request: HttpRequest, user: User, authenticator: Authenticator, **kwargs: Any) -> None:
     if authenticator.type == Authenticator.Type.TOTP:
-        # Otherwise a session that was held back for lack of TOTP would now be let in without a code.
+        # Otherwise, other sessions that were blocked until TOTP was set up would get in without a code.
         sessions.end_all(user)
         sessions.start(request.session)
         log("user.totp_added", f"{user} turned two-factor sign-in on", actor=user.username)

@@ -22,7 +22,7 @@ _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
 class BadKey(WrongState):
-    """Without the log's own key nothing can be recorded, and so nothing may be done."""
+    """The audit key is missing or wrong. No event can be recorded, so no action is allowed."""
 
 
 class MissingKey(BadKey):
@@ -34,7 +34,7 @@ class WrongKey(BadKey):
 
 
 def load_key(fingerprint: str = "", *, may_create: bool = False) -> bytes:
-    """The chain's key. A new one is made only for an empty log, as it could not verify earlier events."""
+    """Load the audit key. A new key is created only for an empty log: it could not verify older events."""
     path = settings.DATA_DIR / "audit.key"
     advice = f"Restore {path} from a backup, or set PCSDASH_AUDIT_KEY to the key."
     try:

@@ -1,4 +1,4 @@
-"""Dates as people type them. What is typed names a span (a year, a day, a minute), which counts whole.
+"""Parsing dates as people type them. A date means its whole period (a year, a day, a minute).
 
 Times are UTC unless they carry an offset.
 """
@@ -15,28 +15,28 @@ from pcsdash.refusals import Invalid
 EXAMPLES = "2026-03-04, 4 March 2026 14:30, March 2026, Q1 2026, yesterday or 7 days ago"
 
 _UNITS = ("year", "month", "day", "hour", "minute", "second")
-_TICK = timedelta(microseconds=1)
+_MICROSECOND = timedelta(microseconds=1)
 _AGO = re.compile(r"(?:last |past )?(\d{1,5}|an? ) ?(min|minute|h|hour|d|day|w|week|month|y|year)s?(?: ago)?")
 _AGO_UNITS = {"min": "minute", "h": "hour", "d": "day", "w": "week", "y": "year"}
 _NEAR = re.compile(r"(this|last) (week|month|quarter|year)")
 _QUARTER = re.compile(r"(?:(\d{4})[-/ ]?)?q([1-4])(?:[-/ ]?(\d{4}))?")
 _NEAR_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
-# Left to dateutil, "1-31 March 2026" is 20:26 on a day in 2001, a second time replaces the first, "5m" is
-# five past the hour, and six digits are read in one of their three orders.
+# dateutil misreads these: it takes "1-31 March 2026" as 20:26 on a day in 2001, lets a second time replace
+# the first, takes "5m" as five past the hour, and guesses one of three orders for six digits.
 _MISREAD = re.compile(r"^\d\d?[-/]\d\d? [A-Z]{3}|:\d\d.*[ ,]\d\d?:\d\d|\d ?[MS]\b|^\d{6}\b|^\d{1,3}$")
 _WEEKDAY = re.compile(r"\b(MON|TUE|WED|THU|FRI|SAT|SUN)")
 _YEAR_FIRST = re.compile(r"\d{4}(?:[-/. ]?(\d{1,2}))?")
-# Parsed over each of these, a text gives the same value only in the fields that it states.
+# A text is parsed with each of these as the default. The results agree only in the fields that it states.
 _PROBES = (datetime(2000, 1, 1, 0, 0, 0, tzinfo=UTC), datetime(2004, 3, 2, 1, 1, 1, tzinfo=UTC))
 
 
 def start_of(text: str) -> datetime:
-    """The first instant of what the text names. Raises Invalid."""
+    """The first instant of the period that the text names. Raises Invalid."""
     return span_of(text)[0]
 
 
 def end_of(text: str) -> datetime:
-    """The last instant of what the text names, so that a last day counts whole. Raises Invalid."""
+    """The last instant of the period, so that a range includes all of its last day. Raises Invalid."""
     return span_of(text)[1]
 
 
@@ -44,9 +44,9 @@ def span_of(text: str) -> tuple[datetime, datetime]:
     words = " ".join(text.lower().split())
     try:
         start, length = _relative(words) or _absolute(words)
-        return start.astimezone(UTC), (start + length - _TICK).astimezone(UTC)
+        return start.astimezone(UTC), (start + length - _MICROSECOND).astimezone(UTC)
     except (ValueError, ArithmeticError) as error:
-        raise Invalid(f"“{text.strip()[:80]}” is not a date that can be used. Try {EXAMPLES}.") from error
+        raise Invalid(f"“{text.strip()[:80]}” is not a valid date. Try {EXAMPLES}.") from error
 
 
 def _relative(words: str) -> tuple[datetime, relativedelta] | None:
@@ -90,7 +90,7 @@ def _absolute(words: str) -> tuple[datetime, relativedelta]:
         raise Invalid(f"“{words}” could mean {meanings}. Write it like {readings[0][0]:%Y-%m-%d}.")
     start, unit = readings[0]
     if (weekday := _WEEKDAY.search(text)) and weekday[1] != f"{start:%a}".upper():
-        raise Invalid(f"“{words}” does not agree with itself: {start.day} {start:%B %Y} is a {start:%A}.")
+        raise Invalid(f"“{words}” has the wrong weekday: {start.day} {start:%B %Y} is a {start:%A}.")
     return start, _length(unit)
 
 

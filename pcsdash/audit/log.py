@@ -38,7 +38,7 @@ class Subject:
 
 @contextmanager
 def acting_from(source: str) -> Iterator[None]:
-    """Say where the events logged in this block come from: an IP address, or "cli"."""
+    """Set the source of the events logged in this block: an IP address, or "cli"."""
     token = _source.set(source)
     try:
         yield
@@ -48,7 +48,7 @@ def acting_from(source: str) -> Iterator[None]:
 
 @contextmanager
 def transaction() -> Iterator[None]:
-    """A database transaction whose events join the chain as the outermost such block ends.
+    """A database transaction whose events are appended to the chain when the outermost block ends.
 
     The chain's head is therefore the last lock taken, and is held briefly.
     """
@@ -68,7 +68,7 @@ def transaction() -> Iterator[None]:
 
 @contextmanager
 def off_the_chain() -> Iterator[None]:
-    """Drop the events of this block. Only for raising the alarm that the chain cannot be written."""
+    """Discard this block's events. Use it only to report that the audit log cannot be written."""
     token = _pending.set([])
     try:
         yield
@@ -101,7 +101,7 @@ def log(
         "detail": detail,
         **asdict(about or Subject()),
     }
-    # The digest must match what the database gives back, and PostgreSQL respells floats.
+    # The digest must match what the database returns, and PostgreSQL reformats floats.
     event = Event(
         **storable(json.loads(json.dumps(columns, default=str), parse_float=str, parse_constant=str))
     )

@@ -11,7 +11,7 @@ class Outcome(models.TextChoices):
 
 
 class Event(models.Model):
-    """One thing that happened. It refers to others by value, since it outlives them."""
+    """An entry in the audit log. It has no foreign keys, because it outlives what it refers to."""
 
     # Its place in the chain: 1, 2, 3, with no gaps, in the order of commit.
     id = models.BigIntegerField(primary_key=True)
@@ -43,7 +43,7 @@ class Event(models.Model):
 
     @property
     def since(self) -> datetime:
-        """The start of the gap in which an outside change or an outage fell. It ends at `time`."""
+        """When the period began in which an outside change or an outage happened. It ends at `time`."""
         try:
             return datetime.fromisoformat(self.detail["since"])
         except (KeyError, TypeError, ValueError):  # A log that was tampered with must still give its report.
@@ -56,11 +56,11 @@ class Event(models.Model):
 
 
 class Head(models.Model):
-    """The chain's last link, in one row. Writers lock it, which keeps the chain from forking."""
+    """The end of the chain, in a single row. Writers lock it, so the chain cannot fork."""
 
     event_id = models.BigIntegerField(default=0)
     digest = models.CharField(max_length=64, blank=True)
-    # Tells a wrong key from a broken chain, and keeps a process with another key from writing.
+    # Distinguishes a wrong key from a broken chain, and stops a process with another key from writing.
     key_fingerprint = models.CharField(max_length=16, blank=True)
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""The triggers by which the database itself keeps events append-only.
+"""Database triggers that keep the events table append-only.
 
 SQLite drops them when Django rebuilds the table, so a migration that alters Event must `install` again.
 """

@@ -1,4 +1,4 @@
-"""Walking the chain, in flat memory, while others go on writing to it."""
+"""Verifying the chain, in constant memory, while other processes keep appending to it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Broken(Exception):
 
 @dataclass(frozen=True)
 class Link:
-    """A place in the chain. Its digest vouches for every event up to it."""
+    """A position in the chain. Its digest covers every event up to that position."""
 
     event_id: int
     digest: str
@@ -40,7 +40,7 @@ def walk(
 
     Raises Broken. Calls `pulse` between batches.
     """
-    # Read in this order, an event beyond the head cannot be a writer's that has just committed.
+    # Read the newest event before the head, so that a concurrent write cannot appear to be past the head.
     newest = Event.objects.aggregate(id=Max("id"))["id"] or 0
     head = Head.objects.filter(pk=1).first() or Head()
     links = [*known, Link(head.event_id, head.digest, "the chain's head")]

@@ -1,1 +1,1 @@
-"""Talking to AWS. `calls.call` is the one way out, `permissions` bounds it, and it raises `errors`."""
+"""Access to AWS. Every call goes through `calls.call`, is listed in `permissions`, and raises `errors`."""

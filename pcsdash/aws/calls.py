@@ -1,4 +1,4 @@
-"""Making one call, or following one listing to its end."""
+"""Making one AWS call, or reading every page of a listing."""
 
 import threading
 from collections import Counter
@@ -16,7 +16,7 @@ from pcsdash.aws.permissions import CALLABLE
 
 @dataclass(frozen=True)
 class Place:
-    """An account's region, and how long its caller can wait."""
+    """Where to call AWS: an account and a region, with the timeout and retry policy to use."""
 
     login: Login
     region: str
@@ -30,7 +30,8 @@ def call(place: Place, action: str, **params: Any) -> dict[str, Any]:
     try:
         return _call(place, service, operation, params)
     except BadCredentials as error:
-        # Credentials can be revoked or expire early. AWS did nothing, so a read can go again at once.
+        # Credentials can be revoked or expire early. AWS rejected the call, so a read is safe to retry at
+        # once.
         forget(place.login)
         if place.patience is Patience.WRITE or not error.request_id:
             raise
@@ -52,7 +53,7 @@ def pages(place: Place, action: str, key: str, token: str = "NextToken", **param
 
 
 def ready(place: Place, service: str) -> Any:
-    """The client, with its credentials loaded, so that a call which follows spends no time on that."""
+    """The client, with its credentials already loaded, so that the next call is not delayed by loading."""
     identity = identity_of(place.login, place.patience)
     with translated():
         client = identity.client(service, place.region, place.patience)
@@ -88,7 +89,7 @@ def _count(event_name: str, parsed_response: dict[str, Any] | None, **_: Any) ->
 
 
 def take_counts() -> Counter[tuple[str, str]]:
-    """This process's attempts since the last time of asking, by (service, ok | error | throttled)."""
+    """Return and reset this process's counts of attempts, by (service, ok | error | throttled)."""
     with _counts_lock:
         counts = _counts.copy()
         _counts.clear()

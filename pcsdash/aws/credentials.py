@@ -26,7 +26,7 @@ _ROLE_MARGIN_SECONDS = 5 * 60
 
 # Reading the service models takes most of a new session's time, so all sessions share one loader.
 _loader = botocore.loaders.create_loader()
-# A client holds a quarter of a megabyte and its open connections, and takes only milliseconds to make again.
+# A client uses about 250 KB and some open connections, and takes only milliseconds to create again.
 _MOST_CLIENTS = 64
 _clients: OrderedDict[tuple[object, str, str, "Patience"], Any] = OrderedDict()
 _client_lock = threading.Lock()
@@ -36,7 +36,7 @@ _client_lock = threading.Lock()
 class Login:
     """How to get credentials. It holds no secret."""
 
-    region: str  # where to ask STS, which also fixes the partition
+    region: str  # the region for STS calls, which also determines the partition
     account_id: str = ""  # when given, other accounts' credentials are refused
     profile: str = ""
     role_arn: str = ""
@@ -46,7 +46,7 @@ class Login:
 
 class Patience(Enum):
     BACKGROUND = auto()  # retries with back-off
-    INTERACTIVE = auto()  # somebody is waiting
+    INTERACTIVE = auto()  # short timeouts, because a user is waiting
     WRITE = auto()  # one try, which ends within a lease
 
 

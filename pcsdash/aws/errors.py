@@ -19,7 +19,7 @@ class AwsError(Exception):
 
 
 class BadCredentials(AwsError):
-    """There are none, AWS does not accept them, or they are another account's."""
+    """Credentials are missing, rejected by AWS, or belong to another account."""
 
 
 class Denied(AwsError):
@@ -35,11 +35,11 @@ class Throttled(AwsError):
 
 
 class Busy(AwsError):
-    """A conflict or a full quota, either of which may pass when other work ends."""
+    """A conflict or a full quota. Either may clear when other work ends."""
 
 
 class Refused(AwsError):
-    """Any other definite no."""
+    """Any other definite rejection."""
 
 
 class NoAnswer(AwsError):
@@ -74,7 +74,7 @@ _CREDENTIAL_FAULTS = (
 
 
 def type_of(code: str, status: int) -> type[AwsError]:
-    # Only a code that we do not know falls back on the status, as a proxy's 502 has no code of AWS's.
+    # The HTTP status is used only for unknown codes, such as a proxy's 502, which has no AWS error code.
     return _TYPES.get(code) or (Refused if 400 <= status < 500 else NoAnswer)
 
 

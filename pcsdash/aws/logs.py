@@ -25,7 +25,7 @@ def list_sources(place: Place) -> list[Source]:
     }
     targets: dict[str, list[str]] = {}
     for delivery in pages(place, "logs:DescribeDeliveries", "deliveries", "nextToken"):
-        # Another account's destination is not listed here, so it stands for its own target.
+        # A destination in another account is not listed, so its own ARN is used as the target.
         destination = delivery["deliveryDestinationArn"]
         target = resources.get(destination) or destination
         targets.setdefault(delivery["deliverySourceName"], []).append(target)

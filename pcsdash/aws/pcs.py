@@ -1,4 +1,4 @@
-"""PCS's operations, written once for the three kinds."""
+"""PCS's operations, shared by clusters, node groups and queues."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass

@@ -9,7 +9,7 @@ class Need:
     sid: str
     purpose: str
     actions: tuple[str, ...]
-    # What AWS checks on the caller while it serves those calls. pcsdash does not call these for this purpose.
+    # Actions that AWS requires of the caller while it serves those calls, though pcsdash does not make them.
     implied: tuple[str, ...] = ()
 
 
@@ -71,7 +71,7 @@ def read_policy(partition: str = "aws") -> dict[str, Any]:
 
 
 def write_policy(partition: str = "aws") -> dict[str, Any]:
-    """To attach beside the read policy."""
+    """The write policy, to attach together with the read policy."""
     roles = ("AWSPCS*", "*/AWSPCS*", "aws-pcs/*", "*/aws-pcs/*")
     secrets = _actions("secretsmanager", "CreateSecret RotateSecret TagResource")
     return _policy(
@@ -87,7 +87,7 @@ def write_policy(partition: str = "aws") -> dict[str, Any]:
 
 
 def optional_policy(partition: str = "aws") -> dict[str, Any]:
-    """Each statement stands alone: leave out any whose feature is not wanted."""
+    """The optional policy. Statements are independent: remove any whose feature you do not want."""
     return _policy(*(_statement(need, partition) for need in OPTIONAL))
 
 

@@ -1,4 +1,4 @@
-"""Lists for forms to offer. Each needs one optional permission, and a form works without it."""
+"""Choices for forms' pickers. Each needs one optional permission, and forms work without it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any
 
 from pcsdash.aws.calls import Place, call, pages
 
-# PCS makes these from the templates that people give it, and they must never be given back to it.
+# PCS creates these from users' launch templates. They must never be passed back to PCS.
 _PCS_OWN_TEMPLATES = "pcs-*-do-not-delete"
 
 
@@ -32,7 +32,7 @@ class Option:
 
 
 def options(place: Place, picker: Picker) -> list[Option]:
-    """Raises an AwsError."""
+    """The picker's options, sorted. Raises an AwsError."""
     found = _LISTERS[picker](place)
     by_value = picker in (Picker.INSTANCE_TYPES, Picker.KEY_PAIRS)
     return sorted(found, key=lambda option: option.value if by_value else option.label.lower())

@@ -20,6 +20,6 @@ def denied_among(place: Place, actions: Sequence[str]) -> list[str]:
 
 
 def _principal(caller: str) -> str:
-    """IAM takes a role, and not one of its sessions."""
+    """The caller's IAM principal. The simulator accepts a role, but not an assumed-role session."""
     prefix, is_session, names = caller.partition(":assumed-role/")
     return f"{prefix.replace(':sts:', ':iam:')}:role/{names.partition('/')[0]}" if is_session else caller

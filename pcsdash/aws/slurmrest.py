@@ -19,7 +19,7 @@ _TOKEN_SECONDS = 60
 _CONNECT_SECONDS, _REPLY_SECONDS = 3, 15
 _MAX_BYTES = 128 * 2**20
 
-# Every member that is read from a listing. The rest is dropped while parsing, as a job has over a hundred.
+# The members that pcsdash uses. The others are dropped while parsing, because a job has over a hundred.
 _MEMBERS = {
     "errors", "error", "description", "jobs", "job_state", "state_reason", "partition", "nodes",
     "name", "state", "state_flags", "reason",
@@ -43,12 +43,12 @@ class Node:
 
 @dataclass(frozen=True)
 class SlurmRest:
-    """Each method raises an AwsError."""
+    """A client for one cluster's Slurm REST API. Each method can raise an AwsError."""
 
     address: str
     port: str
     key: bytes = field(repr=False)
-    # Slurm finds the user's name in a claim of its own until 26.05, which deprecates that.
+    # Before 26.05, Slurm reads the user name from its own `sun` claim. 26.05 deprecates that claim.
     names_user: bool = True
 
     def newest_version(self) -> str:
@@ -79,7 +79,7 @@ class SlurmRest:
     def _listing(self, version: str, name: str) -> list[dict[str, Any]]:
         reply = self._get(f"/slurm/{version}/{name}", lambda pairs: {k: v for k, v in pairs if k in _MEMBERS})
         rows = reply.get(name)
-        # Taking a strange reply for an empty one would tell somebody that no job is at risk.
+        # Treating a malformed reply as empty would wrongly report that no job is at risk.
         if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
             raise NoAnswer("UnreadableReply", f"The Slurm REST API's reply has no list of {name}.")
         return rows
@@ -88,7 +88,7 @@ class SlurmRest:
         token = self._token()
         status, body = _download(self._origin() + path, token)
         try:
-            # What a server says is stored and shown, so a token that it repeats is taken out first.
+            # The server's messages are stored and shown, so remove the token in case the server echoes it.
             text = body.decode(errors="replace").replace(token, "(token)")
             reply = json.loads(text, object_pairs_hook=make_object)
         except (ValueError, RecursionError):
@@ -107,7 +107,7 @@ class SlurmRest:
         try:
             address, port = ipaddress.ip_address(self.address), int(self.port)
         except ValueError as error:
-            raise Refused("BadEndpoint", f"The cluster's REST endpoint is no address: {error}") from None
+            raise Refused("BadEndpoint", f"The cluster's REST endpoint is invalid: {error}") from None
         return f"http://[{address}]:{port}" if address.version == 6 else f"http://{address}:{port}"
 
     def _token(self) -> str:
@@ -122,7 +122,7 @@ def _download(url: str, token: str) -> tuple[int, bytearray]:
     body, deadline = bytearray(), time.monotonic() + _REPLY_SECONDS
     try:
         with requests.Session() as session:
-            # The token goes to the cluster alone: through no proxy, and after no redirect.
+            # Send the token only to the cluster: use no proxy, and follow no redirect.
             session.trust_env = False
             timeout = (_CONNECT_SECONDS, _REPLY_SECONDS)
             with session.get(
@@ -134,7 +134,7 @@ def _download(url: str, token: str) -> tuple[int, bytearray]:
                         raise NoAnswer("ReplyTooLong", f"The reply from {url} was too large or too slow.")
                 return reply.status_code, body
     except requests.RequestException as error:
-        # The error holds the request, and so the token: it is not passed on.
+        # The exception holds the request, and therefore the token, so it is not chained.
         raise NoAnswer(
             "Unreachable",
             f"No answer from {url} ({type(error).__name__}). The workers need a route to that address, and "
@@ -147,7 +147,7 @@ def _text(row: dict[str, Any], name: str) -> str:
 
 
 def _states(row: dict[str, Any], *names: str) -> frozenset[str]:
-    """Older versions of the API give one word, with a node's flags apart. Newer ones give one list."""
+    """The row's states. Older API versions give one state and separate flags; newer ones give a list."""
     values = [row.get(name) or [] for name in names]
     words = (word for value in values for word in (value if isinstance(value, list) else [value]))
     return frozenset(str(word).upper() for word in words)

@@ -90,7 +90,7 @@ def test_only_our_own_proxies_are_believed(rf, settings, behind_proxy, proxies, 
 def test_nul_is_refused_by_name(client_for, admin):
     client = client_for(admin)
     for reply, place in [
-        (client.get("/users/%00/"), "The address"),
+        (client.get("/users/%00/"), "The URL"),
         (client.get("/users/?q=a%00"), "The field 'q'"),
         (client.post("/tokens/", {"name": "a\0", "days": 7}), "The field 'name'"),
     ]:
