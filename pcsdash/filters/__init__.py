@@ -1,1 +1,1 @@
-"""CLI filter scripts and their bench."""
+"""Slurm CLI filter scripts: the script library, delivery to nodes, and a test bench that simulates Slurm."""

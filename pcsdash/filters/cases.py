@@ -1,4 +1,4 @@
-"""Saving and removing a script's cases."""
+"""Saving and removing a script's test cases."""
 
 from pcsdash.access.models import User
 from pcsdash.audit.log import log, transaction
@@ -14,7 +14,7 @@ LARGEST_ENVIRONMENT = 100_000
 
 
 def try_script(content: bytes, case: Case) -> bench.Result:
-    """Run a case, saved or not, and keep nothing."""
+    """Run a test case, saved or not, without storing the result."""
     validate(case, "command_line", "job_script", "slurm_version", "lua_version")
     checked_text("The environment", "".join(map("=".join, case.environment.items())), LARGEST_ENVIRONMENT)
     try:
@@ -24,7 +24,7 @@ def try_script(content: bytes, case: Case) -> bench.Result:
 
 
 def add_case(user: User, case: Case) -> None:
-    """Save a case, and run it on the latest version. Cases are never edited, so results stay true."""
+    """Save a case, and run it on the latest version. Cases cannot be edited, so stored results stay valid."""
     script = case.script
     require_editor(user, script)
     validate(case, "name", "expected")

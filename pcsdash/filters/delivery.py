@@ -1,4 +1,4 @@
-"""Which node groups install which version, and the change that makes them install one."""
+"""Which script version each node group installs, and planning the change that installs another."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ from pcsdash.slurm.versions import CLI_FILTER_SINCE, at_least, filter_path, upgr
 
 @dataclass(frozen=True)
 class Delivery:
-    """What a node group is set to install. Its running nodes may be older than that."""
+    """What a node group is configured to install. Nodes that are already running may have an older script."""
 
     group: Resource
     action_name: str  # Empty if no delivery is known.
@@ -32,7 +32,7 @@ class Delivery:
 
 
 def path_in_force(cluster: Resource, slurm_version: str = "") -> str:
-    """Where the cluster looks for the script, now or after an upgrade to that version."""
+    """The path from which the cluster loads the script, now or after an upgrade to `slurm_version`."""
     return filter_path(
         slurm_version or version_of(cluster.spec), setting(cluster.spec, "CliFilterParameters")
     )
@@ -48,7 +48,7 @@ def node_groups(cluster: Resource) -> list[Resource]:
 
 
 def deliveries(cluster: Resource) -> list[Delivery]:
-    # Of several such actions, the last to run decides what the node ends up with.
+    # If a group has several such actions, the one that runs last determines the node's script.
     path = path_in_force(cluster)
     actions = [
         (group, [{}, *filter(is_filter_script, _scripts(group.spec))][-1]) for group in node_groups(cluster)
@@ -56,7 +56,7 @@ def deliveries(cluster: Resource) -> list[Delivery]:
     published = Publication.objects.filter(
         installer_checksum__in={_checksum(action) for _, action in actions}
     )
-    # Two versions can have one text, and so one checksum. The location tells them apart.
+    # Two versions can have the same text, and so the same checksum. Their S3 locations differ.
     versions = {
         (publication.installer_location, publication.installer_checksum): publication.version
         for publication in published.select_related("version__script").defer("version__source")
@@ -85,7 +85,7 @@ def plan_delivery(
     """Plan the change that has each of the cluster's node groups install the publication. Nothing is sent."""
     if not supports_filter(cluster):
         raise Invalid(f"CLI filters need Slurm {CLI_FILTER_SINCE} or later, and {cluster.name} is older.")
-    # Its nodes could never fetch the installer, and by default would be terminated for that.
+    # The cluster's nodes could never fetch the installer, and by default would then be terminated.
     if publication.account.partition != cluster.account.partition:
         raise Invalid(f"{cluster.name} is in another AWS partition than {publication}. Publish it there.")
     if upgrade_to and upgrade_to not in upgrade_targets(version_of(cluster.spec)):
@@ -109,7 +109,10 @@ def plan_delivery(
 
 
 def _with_action(action: Mapping[str, Any], group: Spec) -> Patch:
-    """The group's scripts, with ours where its predecessor was, or else after any that mount the path."""
+    """A patch that adds the installer to the group's scripts.
+
+    It replaces the previous installer, or else goes last, after any script that mounts the path.
+    """
     scripts = _scripts(group)
     place = next((index for index, script in enumerate(scripts) if is_filter_script(script)), len(scripts))
     others = [script for script in scripts if not is_filter_script(script)]

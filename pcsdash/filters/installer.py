@@ -4,8 +4,8 @@ import base64
 import hashlib
 import shlex
 
-# The filter travels as base64, so nothing in it can end the here-document or be expanded. The file
-# is checked and then renamed into place, because a partial one would fail every submission.
+# The filter is embedded as base64, so nothing in it can end the here-document or be expanded. The file is
+# checked and then renamed into place, because a partial file would fail every submission.
 _INSTALLER = """\
 #!/bin/sh
 # Installs a Slurm CLI filter. Written by pcsdash.
@@ -57,7 +57,7 @@ def checksum(content: bytes) -> str:
 
 
 def installer(script: bytes) -> bytes:
-    """A script that holds the filter, and writes it to each path that it is given. It needs coreutils."""
+    """A shell script that embeds the filter, and writes it to each path argument. It needs coreutils."""
     return _INSTALLER.format(payload=base64.encodebytes(script).decode(), checksum=checksum(script)).encode()
 
 

@@ -29,7 +29,7 @@ class Saved:
 
 
 def find_version(name: str, number: int | None = None) -> Version:
-    """That version of the script, or its latest."""
+    """That version of the script, or its latest if no number is given."""
     versions = Version.objects.select_related("script").filter(script__name=storable(name))
     if version := (versions if number is None else versions.filter(number=number)).first():
         return version
@@ -37,7 +37,7 @@ def find_version(name: str, number: int | None = None) -> Version:
 
 
 def may_edit(user: User, script: Script) -> bool:
-    """Every account shares the library, so an operator of only some may change just their own scripts."""
+    """All accounts share the library, so an operator of some accounts may edit only their own scripts."""
     own = script.created_by_id == user.pk
     return may(user, Role.OPERATOR, [None]) or (own and may_somewhere(user, Role.OPERATOR))
 
@@ -70,7 +70,7 @@ def save_version(
     description: str | None = None,
     based_on: int | None = None,
 ) -> Saved:
-    """Add a version and run the saved cases on it. `based_on` guards against undoing another's work."""
+    """Add a version and run the saved cases on it. `based_on` prevents overwriting someone else's edit."""
     require_editor(user, script)
     saved = _draft(user, script, content, note)
     with transaction():
@@ -82,7 +82,8 @@ def save_version(
             _describe(user, current, description or "")
         if saved.version.checksum == latest.checksum:
             return Saved(
-                latest, [*saved.notes, f"The text is that of version {latest.number}, so none was added."]
+                latest,
+                [*saved.notes, f"The text is the same as version {latest.number}, so no version was added."],
             )
         _store(user, saved, latest)
     run_cases(saved.version)
@@ -94,7 +95,7 @@ def delete_script(user: User, script: Script) -> None:
     with transaction():
         Script.objects.select_for_update().get(pk=script.pk)
         if Publication.objects.filter(version__script=script).exists():
-            raise WrongState(f"{script} has been published, so nodes may depend on it. It stays on record.")
+            raise WrongState(f"{script} has been published, so nodes may depend on it. It cannot be deleted.")
         checksums = list(script.versions.values_list("checksum", flat=True))
         log(
             "filter.deleted",
@@ -107,7 +108,7 @@ def delete_script(user: User, script: Script) -> None:
 
 
 def validate(row: Model, *names: str) -> None:
-    """Check the named fields, for callers that come without a form."""
+    """Validate the named fields, for callers that do not use a form."""
     for name in names:
         limit = getattr(row._meta.get_field(name), "max_length", 0)
         checked_text(f"The {name.replace('_', ' ')}", getattr(row, name), limit)
@@ -128,7 +129,7 @@ def _draft(user: User, script: Script, content: bytes, note: str) -> Saved:
 
 
 def _fault(content: bytes) -> str:
-    """Why no node could load the script. A fault bars publishing, so any doubt counts for the script."""
+    """Why no node could load the script, or "". A fault blocks publishing, so only a certain one counts."""
     for lua_version in bench.LUA_VERSIONS:
         result = bench.run(content, bench.Submission(environment=_LOGIN, lua_version=lua_version))
         if result.verdict is not bench.Verdict.BROKEN or result.broken_only_here:

@@ -49,7 +49,7 @@ class Version(models.Model):
     source = models.TextField(blank=True)
     checksum = models.CharField(max_length=64)
     note = models.CharField(max_length=200, blank=True)
-    # Why Slurm cannot load it, whichever Lua it was built with.
+    # Why Slurm cannot load this version with any Lua version. Empty if it can.
     fault = models.TextField(blank=True)
     author = models.CharField(max_length=150)
     created_at = models.DateTimeField(auto_now_add=True)
@@ -149,7 +149,7 @@ class Publication(models.Model):
 
     @property
     def installer_key(self) -> str:
-        # The checksum in the key keeps a later pcsdash from overwriting an installer that groups have pinned.
+        # The key includes the checksum, so a later release cannot overwrite an installer that groups use.
         return f"{self.folder}/install-{self.installer_checksum[:12]}.sh"
 
     @property

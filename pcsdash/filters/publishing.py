@@ -21,7 +21,7 @@ DEFAULT_PREFIX = "pcsdash/cli-filters"
 
 
 def publications(user: User) -> QuerySet[Publication]:
-    """Those that the user can see, newest first."""
+    """The publications that the user can see, newest first."""
     rows = Publication.objects.select_related("version__script", "account").defer("version__source")
     return scoped(user, rows)
 
@@ -35,7 +35,7 @@ def publish(
     key_prefix: str = DEFAULT_PREFIX,
     despite_cases: bool = False,
 ) -> Publication:
-    """No node is affected: each key holds its content's checksum, so no other content is overwritten."""
+    """Upload a version to S3. No node is affected: keys hold a checksum, so no other file is replaced."""
     require(user, Role.OPERATOR, [account.pk])
     if not account.writable:
         raise WrongState(f"{account} is read-only. An admin can make it writable.")
@@ -47,7 +47,7 @@ def publish(
         folder=_folder(key_prefix, version),
         installer_checksum=checksum(install_script),
     )
-    _require_proof(version, despite_cases)
+    _require_passing(version, despite_cases)
 
     record: dict[str, Any] = {
         "actor": user.username,
@@ -56,7 +56,7 @@ def publish(
         "checksum": version.checksum,
         "despite_cases": despite_cases,
     }
-    # The intent commits first, so that no write to AWS goes unrecorded.
+    # Log the attempt first, so that no write to AWS goes unrecorded.
     log("filter.publishing", f"Began to publish the CLI filter {publication}", **record)
     place = Place(account.login(user.username), account.home_region, Patience.INTERACTIVE)
     try:
@@ -81,14 +81,14 @@ def publish(
     return publication
 
 
-def _require_proof(version: Version, despite_cases: bool) -> None:
+def _require_passing(version: Version, despite_cases: bool) -> None:
     if version.fault:
         raise WrongState(f"{version} is broken, so it cannot be published. {version.fault}")
     run_cases(version)
     failing = [f"“{check.case}”" for check in checks_of(version) if not check.passed]
     if failing and not despite_cases:
         raise WrongState(
-            f"{version} has not passed {', '.join(failing)}. Fix it, or publish despite its cases."
+            f"{version} has not passed {', '.join(failing)}. Fix it, or publish despite failing cases."
         )
 
 

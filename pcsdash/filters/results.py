@@ -1,4 +1,4 @@
-"""How a version does on its script's saved cases."""
+"""The results of running a script's saved test cases on one of its versions."""
 
 import time
 from dataclasses import asdict, dataclass
@@ -11,7 +11,7 @@ from pcsdash.filters import bench
 from pcsdash.filters.models import Case, CaseResult, Version
 from pcsdash.text import storable
 
-# Somebody is waiting, and a script that loops takes two seconds for every case.
+# The time limit for one batch. A user is waiting, and a script that loops takes two seconds per case.
 PATIENCE_SECONDS = 15
 
 
@@ -48,7 +48,7 @@ def with_case_counts(versions: QuerySet[Version]) -> QuerySet[Version]:
 
 
 def latest_versions() -> QuerySet[Version]:
-    """Each script's latest version, counted, and with the script's `name` to order by."""
+    """Each script's latest version, with its case counts, and with the script's `name` for ordering."""
     newest = Version.objects.filter(script=OuterRef("script")).values("number")[:1]
     latest: QuerySet[Version] = Version.objects.filter(number=Subquery(newest)).annotate(
         name=F("script__name")
@@ -57,7 +57,7 @@ def latest_versions() -> QuerySet[Version]:
 
 
 def run_cases(version: Version) -> None:
-    """Run the cases that have no result yet. Any that time does not allow are left for the next call."""
+    """Run the cases that have no result yet. If time runs out, the rest are left for the next call."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     for case in version.script.cases.exclude(results__version=version):
         try:

@@ -1,4 +1,4 @@
-"""A script's text: taking it in, and comparing two versions."""
+"""Reading an uploaded script's text, and comparing two versions."""
 
 import codecs
 import difflib
@@ -12,9 +12,9 @@ MOST_LINES_COMPARED = 5000
 
 
 def read_script(content: bytes) -> tuple[str, list[str]]:
-    """The text to keep, and notes on what was done to it. Line endings stay as they are."""
+    """The text to store, and notes on any clean-up. Line endings are not changed."""
     if len(content) > LARGEST_SCRIPT:
-        raise Invalid("The script is over 1 MB, the most that the library takes.")
+        raise Invalid("The script is over 1 MB, which is the library's limit.")
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content:
         raise Invalid("The script is UTF-16 or not text at all, and Lua cannot read it. Save it as UTF-8.")
     try:
@@ -30,7 +30,7 @@ def read_script(content: bytes) -> tuple[str, list[str]]:
 
 
 def lines_of(source: str) -> list[str]:
-    """As Lua counts them, so that the numbers match its error messages."""
+    """Split lines as Lua does, so that line numbers match its error messages."""
     return re.split(r"\r\n|\n\r|[\r\n]", re.sub(r"\r?\n\Z", "", source))
 
 

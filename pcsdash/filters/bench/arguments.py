@@ -10,7 +10,7 @@ from pcsdash.filters.bench.result import Undecidable
 from pcsdash.filters.bench.submission import Submission, SubmissionError
 
 Setting = tuple[Option, str | None]
-_BLANKS = " \t\v\f\r"  # As in C. A no-break space is none.
+_BLANKS = " \t\v\f\r"  # As in C. A no-break space does not count.
 
 
 @dataclass
@@ -29,7 +29,7 @@ def read_command_line(submission: Submission) -> list[Component]:
         # Only srun gives each component a program of its own.
         ends = ":" in (words if submission.command == "srun" else words[:1])
         end = words.index(":") if ends else len(words)
-        # Slurm would take such a word for the program, and ignore every option after it.
+        # Slurm would treat such a word as the program, and ignore every option after it.
         if end and re.match(r"[\u2010-\u2015\u2212]", words[0]):
             raise SubmissionError(f"{words[0]} starts with a typographic dash. Type plain hyphens.")
         components.append(Component(settings, words[:end]))
@@ -49,7 +49,7 @@ def read_job_script(submission: Submission) -> tuple[list[list[Setting]], list[s
     if "\0" in text:
         raise SubmissionError("The job script holds NUL bytes, which sbatch refuses. Save it as UTF-8.")
     if text.startswith("\ufeff"):
-        warnings.append("sbatch refuses a job script with a byte order mark. The bench read past it.")
+        warnings.append("sbatch refuses a job script with a byte order mark. The bench ignored the mark.")
     if "\r" in text and "\n" not in text:
         raise SubmissionError("The job script's lines end in CR alone, so sbatch would see only one. Use LF.")
     if "\r\n" in text:
@@ -94,7 +94,7 @@ def _read_directive(text: str, components: list[list[Setting]], options: Mapping
 
 
 def _split_directive(text: str) -> list[str]:
-    """Unlike a shell, sbatch takes # for a comment anywhere, and \\ for an escape inside any quotes."""
+    """Split an #SBATCH line. Unlike in a shell, # starts a comment mid-word, and \\ escapes in any quotes."""
     words, quote, escaped = [""], "", False
     for character in text:
         if character in _BLANKS and not quote:  # Even after a backslash.
@@ -121,7 +121,7 @@ def _split_directive(text: str) -> list[str]:
 
 
 def _read_options(words: Sequence[str], options: Mapping[str, Option]) -> tuple[list[Setting], list[str]]:
-    """GNU getopt_long, up to the first word that is no option. Python's has no optional values."""
+    """Parse like GNU getopt_long, up to the first non-option. Python's getopt has no optional values."""
     settings: list[Setting] = []
     rest = list(words)
     while rest and rest[0].startswith("-") and rest[0] != "-":

@@ -8,7 +8,7 @@ from importlib.resources import files
 from pcsdash.filters.bench.submission import COMMANDS
 from pcsdash.slurm.versions import at_least
 
-# Names for one stored value: setting either changes what both read.
+# Aliases: both names share one stored value, so setting either changes both.
 ALIASES = {
     "cluster": "clusters",
     "cpu_bind": "cpu-bind",
@@ -18,7 +18,7 @@ ALIASES = {
     "pack-group": "het-group",
     "tasks-per-node": "ntasks-per-node",
 }
-# Options that change what others read, in ways that the bench does not follow.
+# Options that change the values of other options, in ways that the bench does not simulate.
 DISTURBS = {
     "extra-node-info": ("sockets-per-node", "cores-per-socket", "threads-per-core"),
     "sockets-per-node": ("extra-node-info",),
@@ -28,7 +28,7 @@ DISTURBS = {
     "thread-spec": ("core-spec",),
     "oversubscribe": ("overlap",),
 }
-# Read before the others, so that only the command line can set them.
+# Options that are read before the others, so only the command line can set them.
 EARLY = {"sbatch": ("quiet", "verbose", "wrap"), "srun": ("het-group", "pack-group"), "salloc": ()}
 
 _SHARED_VARIABLES = """

@@ -1,4 +1,4 @@
-"""What a script can set that makes the command exit, although every callback returned success."""
+"""Values that make the command exit if a script sets them, even though every callback returned success."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ def _list_of(item: str) -> str:
 _COUNT, _POSITIVE = "[0-9]{1,9}", "[1-9][0-9]{0,8}"
 _NAME = r"(?=[0-9.]*+[a-z])[\w.-]++"
 _NEVER = "(?!)"  # A file, which only the node can check.
-# Slurm exits at some values of these options. It takes those that match.
+# Slurm exits on some values of these options. Values that match the pattern are known to be safe.
 _SAFE_VALUES = {
     **dict.fromkeys(("bbf", "export-file", "nodefile"), _NEVER),
     **dict.fromkeys(("core-spec", "immediate", "kill-on-bad-exit", "relative", "resv-ports"), _COUNT),
@@ -49,7 +49,7 @@ def conflicts(options: Options) -> Iterator[str]:
     """What the command certainly refuses once the filter has run."""
     for group in _MUTUALLY_EXCLUSIVE:
         names = [name for name in group if name in options.names_set()]
-        # An option from the environment gives way to one from anywhere else.
+        # An option from any other source overrides one from the environment.
         names = [name for name in names if name not in options.from_environment] or names
         if len(names) > 1:
             yield f"--{' and --'.join(names)} are mutually exclusive"

@@ -1,14 +1,14 @@
-"""The process that holds a script. Run as a file: `child.py LUPA_FOLDER LUA_MODULE SECONDS BYTES PRELUDE`.
+"""The process that runs a script. Usage: `child.py LUPA_FOLDER LUA_MODULE SECONDS BYTES PRELUDE`.
 
-Lua's own hooks cannot stop a loop inside `pcall` or a slow pattern, so the kernel keeps the limits.
-It imports little, as it starts once for every run.
+Lua's hooks cannot stop a loop inside `pcall` or a slow pattern, so the kernel enforces the limits. This file
+imports little, because it starts again for every run.
 """
 
 import importlib
 import resource
 import sys
 
-# What Python and lupa take before any script is loaded.
+# The memory that Python and lupa use before a script is loaded.
 INTERPRETER_BYTES = 32 * 2**20
 
 

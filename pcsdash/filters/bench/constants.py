@@ -46,7 +46,7 @@ _EVERY_VERSION = {
     "USE_MIN_NODES": 512,
 }
 _REFERENCE_ONLY = {"MAIL_JOB_TIME890": 32}
-# Later versions carry Slurm's whole errno table. These are the entries that suit a refused job.
+# Later versions expose Slurm's whole errno table. These are the entries relevant to rejecting a job.
 _LATER = {
     "ESLURM_INVALID_PARTITION_NAME": 2000,
     "ESLURM_DEFAULT_PARTITION_NOT_SET": 2001,

@@ -1,4 +1,4 @@
-"""Warn of misspelt options. To Slurm an unknown name is no error: it is nil, and assigning it is lost."""
+"""Warn about misspelt options. Slurm does not: an unknown name reads as nil, and setting it does nothing."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 # Readable from `options` without being command-line options.
 EXTRA_KEYS = ("argv", "spank", "spank_job_env", "type")
-# The names that job_submit.lua uses, where they are not near the right ones.
+# job_submit.lua's names for options, where they are too different for a spelling suggestion.
 _JOB_SUBMIT_NAMES = {
     "features": "constraint",
     "max_nodes": "nodes",
@@ -18,7 +18,7 @@ _JOB_SUBMIT_NAMES = {
     "tres_per_node": "gres",
     "work_dir": "chdir",
 }
-# Every branch matches once begun, closed or not, which keeps the scan linear on any input.
+# Each alternative matches even if it is never closed, which keeps the scan linear on any input.
 _TOKENS = re.compile(
     r"""(?:--)?\[(?P<level>=*+)\[.*?(?:\](?P=level)\]|\Z) | --[^\n]*+
     | (?P<quote>["'])(?:\\.|(?!(?P=quote))[^\\\n])*+(?P=quote)?
@@ -35,7 +35,7 @@ def unknown_name_warning(name: str, known: Collection[str]) -> str:
 
 
 def options_parameters(source: str) -> set[str]:
-    """What the callbacks call their options, unless the script also gives that name to something else."""
+    """The names of the callbacks' `options` parameter, except names that the script also uses otherwise."""
     names = re.findall(r"function\s+slurm_cli_(?:setup_defaults|pre_submit)\s*\(\s*(\w+)", source)
     return set(names) - set(re.findall(r"\b(?:local|for)\s+(\w+)", source))
 

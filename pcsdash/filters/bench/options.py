@@ -29,7 +29,7 @@ class Options:
         value = self._value(self.known[name])
         if isinstance(value, Unmodelled):
             what = f"--{name}={value.typed}" if value.typed else f"the option {name} here"
-            raise Undecidable(f"The script reads {what}, and the bench does not know how Slurm spells that.")
+            raise Undecidable(f"The script reads {what}, and the bench does not know how Slurm formats that.")
         return value
 
     def is_modelled(self, name: str) -> bool:
@@ -39,7 +39,7 @@ class Options:
         return sorted(self._set)
 
     def shown(self) -> dict[str, str | None]:
-        """The options that are set, for people: as typed where Slurm's spelling is not known."""
+        """The options that are set, for display. A value is shown as typed if Slurm's format is not known."""
         values = {name: self._value(self.known[name]) for name in self.names_set()}
         return {
             name: value.typed if isinstance(value, Unmodelled) else value for name, value in values.items()
@@ -48,7 +48,7 @@ class Options:
     def assign(self, option: Option, text: str | None) -> None:
         text = text if option.takes_value else None
         typed = Typed(option.name, text, self._value(option), self.submission, self.folder)
-        # Mail types are added to what is there, so a refused one makes Slurm refuse each later one.
+        # Mail types accumulate, so after one is refused, Slurm refuses every later one.
         if option.kind == "mail" and option.name in self.spoilt:
             raise typed.refused
         try:
@@ -73,7 +73,7 @@ class Options:
             self._values[name] = value
 
     def apply(self, settings: Iterable[Setting]) -> None:
-        """Take the user's own options. The command stops at a bad one, before the script is asked."""
+        """Apply the user's own options. The command exits on an invalid one, before the script is called."""
         for option, text in settings:
             if option.name in _OLD_NAMES:
                 option = self.known[option.slot]

@@ -1,4 +1,4 @@
-"""Slurm's cli_filter/lua plugin: calls into the script, and answers what the script asks."""
+"""Simulates Slurm's cli_filter/lua plugin: calls the script, and answers its requests."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -23,7 +23,7 @@ LOG_USER_WARNING = "slurm.log_user never works in a CLI filter: it raises an err
 
 
 class Transcript:
-    """The messages of one run, kept to a size that a person can read."""
+    """The messages of one run, limited to a readable number and length."""
 
     def __init__(self) -> None:
         self.messages: list[Message] = []
@@ -37,12 +37,12 @@ class Transcript:
             self._add(Level.NOTE, f"Only the script's first {MOST_PRINTED} messages are shown.")
 
     def remark(self, level: Level, text: str) -> None:
-        """Something in passing. A script can cause any number of these."""
+        """Add a minor message. These are capped, because a script can cause any number of them."""
         if self._remarks < MOST_REMARKS:
             self._remarks += self.explain(text, level)
 
     def explain(self, text: str, level: Level = Level.WARNING) -> bool:
-        """A reason for the verdict, which is never left out. Says whether it was new."""
+        """Add a reason for the verdict. These are never capped. Returns whether the message was new."""
         new = Message(level, readable(text[:LONGEST_MESSAGE])) not in self.messages
         if new:
             self._add(level, text)
@@ -150,7 +150,9 @@ class Plugin:
         if name == "type":
             return [self.submission.command]
         if name == "chdir" and "PWD" not in self.submission.environment:
-            self._note(f"The working folder is {self.options.folder}. Set PWD in the environment to move it.")
+            self._note(
+                f"The working folder is {self.options.folder}. Set PWD in the environment to change it."
+            )
         return [self.options.read(name) if self.check_name(name) else None]
 
     def _set(self, name: str, text: str) -> None:
@@ -167,7 +169,7 @@ class Plugin:
             raise Undecidable(f"The script sets --{name}, which ends the command.")
         elif may_end_the_command(name, text):
             raise Undecidable(
-                f'The script sets {name} to "{text}". Only real Slurm can tell if it takes that.'
+                f'The script sets {name} to "{text}". Only real Slurm can tell if that is valid.'
             )
         else:
             self._assign(option, text)
@@ -205,9 +207,9 @@ class Plugin:
 
     def _minutes(self, text: str) -> Fields:
         if (total := minutes(text)) is None:
-            # 22.05 spells "no time limit" as a number of days that overflows when it is read back.
+            # 22.05 formats "no time limit" as a number of days that overflows when it is parsed again.
             raise Undecidable(
-                f'slurm.time_str2mins("{text}") is out of range, and Slurm\'s answer undefined.'
+                f'slurm.time_str2mins("{text}") is out of range, so Slurm\'s result is undefined.'
             )
         return [str(total)]
 
@@ -217,7 +219,7 @@ class Plugin:
         elif constants.may_exist(name, self.submission.slurm_version):
             raise Undecidable(
                 f"The bench does not know whether Slurm has slurm.{name}. If not, it reads as nil, "
-                "and returning nil accepts the job. slurm.ERROR is always there."
+                "and returning nil accepts the job. slurm.ERROR always exists."
             )
         else:
             self._warn(f"Slurm {self.submission.slurm_version} has no slurm.{name}: it reads as nil.")
@@ -227,5 +229,5 @@ class Plugin:
 
 
 def _json(value: Mapping[str, object]) -> str:
-    """As Slurm writes it, since scripts search this text with patterns."""
+    """JSON formatted exactly as Slurm does it, because scripts search this text with patterns."""
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False).replace("/", "\\/")

@@ -45,8 +45,8 @@ local function check_text(value)
   return as_text(value) or error("bad argument (string expected, got " .. type(value) .. ")", 3)
 end
 
--- Running out of memory is an ordinary error in Lua. A real node would have had more, so whatever
--- catches errors must not let the script carry on from this one.
+-- Running out of memory is an ordinary error in Lua. A real node would have had more memory, so
+-- every function that catches errors must pass this one on.
 
 local function checked(ok, ...)
   local problem = ...

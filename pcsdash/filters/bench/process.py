@@ -1,7 +1,7 @@
-"""Start the process that holds a script, and exchange lists of strings with it.
+"""Start the process that runs a script, and exchange lists of strings with it.
 
-Lua gets no Python object. Whatever the script needs of Slurm, it asks for over a pipe, so a request
-that the bench cannot answer ends the run from outside, where no `pcall` can catch it.
+Lua gets no Python object. The script's calls to Slurm arrive over a pipe, so if the bench cannot answer one,
+it ends the run from outside, where `pcall` cannot catch it.
 """
 
 import signal
@@ -20,8 +20,8 @@ CPU_SECONDS = 2
 MEMORY_MB = 128
 MOST_REQUESTS = 10_000
 MOST_REQUEST_BYTES = 4 * 2**20
-# A script has no way to wait, so its CPU time is its whole time, however busy the machine is.
-# The clock is only a backstop.
+# A script cannot sleep or block, so its CPU time measures it fully, however busy the machine is. This
+# wall-clock limit is only a backstop.
 PATIENCE_SECONDS = 60
 OUT_OF_MEMORY = 3  # The exit status that prelude.lua uses.
 
@@ -52,7 +52,7 @@ class LuaProcess:
     def receive(self) -> Fields:
         self._requests += 1
         if self._requests > MOST_REQUESTS:
-            raise Undecidable(f"The script passed the bench's limit of {MOST_REQUESTS:,} calls into Slurm.")
+            raise Undecidable(f"The script exceeded the bench's limit of {MOST_REQUESTS:,} calls into Slurm.")
         return [self._field() for _ in range(self._number())]
 
     def _number(self) -> int:
@@ -73,14 +73,14 @@ class LuaProcess:
         self._bytes += size
         if self._bytes > MOST_REQUEST_BYTES:
             limit = MOST_REQUEST_BYTES // 2**20
-            raise Undecidable(f"The script passed the bench's limit of {limit} MB of messages and values.")
+            raise Undecidable(f"The script exceeded the bench's limit of {limit} MB of messages and values.")
 
     def _ending(self) -> Undecidable:
         status = self._process.wait()
         if status == OUT_OF_MEMORY:
-            return Undecidable(f"The script passed the bench's memory limit of {MEMORY_MB} MB.")
+            return Undecidable(f"The script exceeded the bench's memory limit of {MEMORY_MB} MB.")
         if status in (-signal.SIGKILL, -signal.SIGXCPU):
-            return Undecidable(f"The script passed the bench's time limit of {CPU_SECONDS} s.")
+            return Undecidable(f"The script exceeded the bench's time limit of {CPU_SECONDS} s.")
         return Undecidable(f"The bench's Lua process ended unexpectedly, with status {status}.")
 
 
@@ -95,7 +95,7 @@ def lua_process(lua_version: str) -> Iterator[LuaProcess]:
         *(str(CPU_SECONDS), str(MEMORY_MB * 2**20), Path(__file__).with_name("prelude.lua").read_text()),
     ]
     pipe = subprocess.PIPE
-    # With a locale of its own, Python maps no locale archive into the limited address space.
+    # With the C locale, Python does not map the locale archive into the limited address space.
     environment = {"LC_ALL": "C", "TZ": "UTC"}
     process = subprocess.Popen(
         command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment, cwd="/"

@@ -19,13 +19,13 @@ class Level(StrEnum):
     INFO = "info"
     DEBUG = "debug"
     OUTPUT = "output"
-    # What the bench has to say about it.
+    # The bench's own comments.
     WARNING = "warning"
     NOTE = "note"
 
 
 class Undecidable(Exception):
-    """The run cannot go on without guessing. The message says why."""
+    """The bench cannot continue without guessing what Slurm would do. The message says why."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Take a submission through a script in the order that sbatch, srun and salloc do."""
+"""Run a script's callbacks on a submission, in the same order as sbatch, srun and salloc."""
 
 import codecs
 import re
@@ -39,7 +39,7 @@ def run(script: bytes, submission: Submission) -> Result:
     """The script's verdict on the submission. Raises `SubmissionError` if Slurm would not get that far."""
     if submission.lua_version or submission.slurm_version == REFERENCE_SLURM:
         return Trial(script, submission, submission.lua_version or "5.1").result()
-    # Which Lua a node's Slurm was built with depends on its operating system, so try both ends.
+    # The Lua version of a node's Slurm depends on its operating system, so try the newest and the oldest.
     result = Trial(script, submission, "5.4").result()
     if result.verdict is Verdict.UNKNOWN:
         return result
@@ -54,7 +54,7 @@ def run(script: bytes, submission: Submission) -> Result:
 
 
 class Trial:
-    """One submission, through one script, under one Lua."""
+    """One run: a submission, a script and a Lua version."""
 
     def __init__(self, script: bytes, submission: Submission, lua_version: str) -> None:
         self.script, self.submission, self.lua_version = script, submission, lua_version
@@ -125,7 +125,7 @@ class Trial:
         if source.startswith("\x1bLua"):
             raise Undecidable("The script is compiled Lua, and the bench runs only source text.")
         if source.startswith("\x1b"):
-            raise Broken("The file starts with an escape character, so Lua takes it for compiled code.")
+            raise Broken("The file starts with an escape character, so Lua treats it as compiled code.")
         outcome = plugin.call("load", source)
         self.broken_only_here = plugin.read_unset_variable and (outcome.error is not None or outcome.refuses)
         if outcome.error is not None:
@@ -171,7 +171,7 @@ class Trial:
             self._verify()
 
     def _as_the_user(self, step: Callable[..., None], *arguments: list[Setting]) -> None:
-        """Take some of the user's options. If they fail only after the script, that is the script's doing."""
+        """Apply some of the user's options. If they fail only after the script ran, the script caused it."""
         step(self.unfiltered, *arguments)
         try:
             step(self.options, *arguments)
@@ -219,7 +219,7 @@ class Trial:
             )
 
     def _post_submit(self, plugin: Plugin, components: int) -> None:
-        """By now the job exists, so nothing that happens here changes the verdict."""
+        """Run the post-submit callback. The job exists by now, so nothing here changes the verdict."""
         step = 0 if self.submission.command == "srun" else NO_STEP
         try:
             for offset in range(components):
@@ -238,7 +238,9 @@ class Trial:
         self.changes += [Change(offset, name, before.get(name), after[name]) for name in changed]
 
     def _verify(self) -> None:
-        """The command's own checks, after the filter. Only what the script brought about is its verdict."""
+        """Run the command's own checks after the filter. Only failures caused by the script affect the
+        verdict.
+        """
         command = self.submission.command
         for conflict in conflicts(self.options):
             if conflict not in conflicts(self.unfiltered):
@@ -246,4 +248,4 @@ class Trial:
             self.transcript.explain(f"The script lets the job through, but {command} refuses it: {conflict}.")
         for doubt in doubts(self.options):
             if doubt not in doubts(self.unfiltered):
-                raise Undecidable(f"Only real Slurm can tell if it takes {doubt}, as the script leaves it.")
+                raise Undecidable(f"The script leaves {doubt}. Only real Slurm can tell if that is valid.")

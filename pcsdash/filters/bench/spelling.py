@@ -1,7 +1,7 @@
-"""How Slurm reads an option's value, and how it spells that value back to a script.
+"""How Slurm parses an option's value, and how it formats that value for a script.
 
-Each function takes what was typed and gives what the script reads. It raises `Refused` where Slurm
-would refuse the value, and gives `Unmodelled` where the bench does not know Slurm's answer.
+Each function takes the typed value and returns what the script reads. It raises `Refused` if Slurm would
+refuse the value, and returns `Unmodelled` if the bench does not know Slurm's result.
 """
 
 import re
@@ -16,7 +16,7 @@ from pcsdash.slurm.versions import at_least
 
 INT_MAX = 2**31 - 1
 UNLIMITED, INVALID = -1, -2
-# What C's strtol takes, cut off where Python's int() would start to cost time.
+# What C's strtol accepts, limited in length so that Python's int() stays fast.
 _INTEGER = r"\s*[+-]?[0-9]{1,30}"
 
 
@@ -142,7 +142,7 @@ def _mail(typed: Typed) -> Value:
         raise typed.refused
     if not isinstance(typed.previous, str) or ("NONE" in asked and len(asked) > 1):
         return Unmodelled(typed.text or "")
-    # Each use adds to the last: nothing takes a type away.
+    # Mail types accumulate: a later --mail-type never removes one.
     asked |= {*typed.previous.split(","), *(_MAIL_TYPES[1:7] if "ALL" in asked else ())}
     return ",".join(name for name in _MAIL_TYPES if name in asked) or "NONE"
 

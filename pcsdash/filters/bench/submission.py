@@ -1,4 +1,4 @@
-"""What a script is tried on: a command line, a job script and an environment."""
+"""The input for a test run: a command line, a job script and an environment."""
 
 import re
 import shlex
@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from pcsdash.slurm import versions
 
 COMMANDS = ("sbatch", "srun", "salloc")
-# PCS never ran this one. It is Debian's, so it is the one that can be compared with the real commands.
+# PCS never offered this version. Debian ships it, so the bench can be compared with its real commands.
 REFERENCE_SLURM = "22.05"
 SLURM_VERSIONS = (
     REFERENCE_SLURM,
@@ -21,7 +21,7 @@ LUA_VERSIONS = ("5.1", "5.3", "5.4")
 
 
 class SubmissionError(ValueError):
-    """The submission is faulty in itself, so it says nothing about the script."""
+    """The submission itself is invalid, so it cannot test the script."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def split_command_line(line: str) -> list[str]:
         words = shlex.split(re.sub(r"\\\r?\n", "", line).strip().removeprefix("$ "))
     except ValueError as error:
         raise SubmissionError(f"The command line cannot be read: {str(error).lower()}.") from error
-    # Either would pass for the job script's name, and hide every option after it.
+    # Slurm would treat either as the job script's name, and ignore every option after it.
     if words and re.match(r"\w+=", words[0]):
         raise SubmissionError(f"Give {words[0]} as part of the environment, not on the command line.")
     if len(words) > 1 and not words[0].startswith("-") and PurePosixPath(words[0]).name not in COMMANDS:

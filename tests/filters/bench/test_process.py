@@ -41,7 +41,7 @@ def test_endless_work_is_stopped_at_the_time_limit(body, lua, seconds, monkeypat
 
     assert (result.verdict, result.warnings) == (
         "unknown",
-        [f"The script passed the bench's time limit of {seconds} s."],
+        [f"The script exceeded the bench's time limit of {seconds} s."],
     )
     # CPU time does not grow with the machine's load. The kernel checks the limit only at its ticks.
     assert children_cpu_seconds() - before < seconds + 0.9
@@ -62,7 +62,7 @@ def test_running_out_of_memory_is_unknown_however_it_is_caught(body, lua):
     result = run(body, lua)
 
     assert result.verdict == "unknown"
-    assert result.warnings == ["The script passed the bench's memory limit of 128 MB."]
+    assert result.warnings == ["The script exceeded the bench's memory limit of 128 MB."]
 
 
 def test_a_script_may_use_a_good_part_of_the_memory_limit():
