@@ -1,4 +1,4 @@
-"""`make bench`: run the parts, print each row as it comes, and end with the whole table."""
+"""`make bench`: run the benchmarks, print each result as it comes, and end with the whole table."""
 
 import os
 import signal
@@ -36,7 +36,7 @@ PARTS = ("sync", "tenfold", "serial", "pages", "export", "outside", "pollers", "
 @click.option("--requests", type=click.IntRange(2), default=40, show_default=True, help="For each page.")
 @click.option("--interval", type=click.IntRange(1), default=60, show_default=True, help="Between syncs.")
 def main(parts: tuple[str, ...], accounts: int, clusters: int, **options: int) -> None:
-    """Measure the named parts, or all. Exit 1 means that a part broke, not that it missed its goal."""
+    """Run the named parts, or all. Exit status 1 means that a part crashed, not that it missed its goal."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     started, table = time.monotonic(), Table()
     with ExitStack() as cleanup:
@@ -80,7 +80,7 @@ def _load_django(folder: Path) -> None:
 
 
 def _run(name: str, rows: Iterable[Row], table: Table) -> bool:
-    """A part that breaks does not cost the others their figures."""
+    """Run one part. If it crashes, the other parts still run."""
     note(f"Part: {name}")
     try:
         for row in rows:

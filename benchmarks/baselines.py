@@ -16,7 +16,7 @@ from botocore.config import Config
 from benchmarks.fleet import REGIONS
 
 Map = Callable[..., Iterable[Any]]
-Reading = tuple[Any, Callable[..., Any], dict[str, str], str]  # client, its Get, the Get's arguments, ARN
+Target = tuple[Any, Callable[..., Any], dict[str, str], str]  # client, its Get, the Get's arguments, ARN
 
 
 def crawl(roles: list[str], each: Map) -> int:
@@ -41,12 +41,12 @@ def _client(session: Any, keys: dict[str, str], region: str) -> Any:
     )
 
 
-def _clusters(pcs: Any) -> list[Reading]:
+def _clusters(pcs: Any) -> list[Target]:
     rows = pcs.list_clusters(maxResults=100)["clusters"]
     return [(pcs, pcs.get_cluster, {"clusterIdentifier": row["id"]}, row["arn"]) for row in rows]
 
 
-def _children(cluster: Reading) -> list[Reading]:
+def _children(cluster: Target) -> list[Target]:
     pcs, _, parent, _ = cluster
     groups = pcs.list_compute_node_groups(maxResults=100, **parent)["computeNodeGroups"]
     queues = pcs.list_queues(maxResults=100, **parent)["queues"]
@@ -60,8 +60,8 @@ def _children(cluster: Reading) -> list[Reading]:
     ]
 
 
-def _read(reading: Reading) -> int:
-    pcs, get, arguments, arn = reading
+def _read(target: Target) -> int:
+    pcs, get, arguments, arn = target
     get(**arguments)
     pcs.list_tags_for_resource(resourceArn=arn)
     return 2

@@ -1,4 +1,4 @@
-"""A signed-in browser, as far as the server can tell: it does what static/refresh.js does."""
+"""A simulated signed-in browser, which makes the same requests as static/refresh.js."""
 
 import re
 import time
@@ -34,7 +34,7 @@ class Browser:
         return Reply(reply.status_code, reply.text, seconds)
 
     def follow(self, path: str) -> Iterator[tuple[Reply, Reply | None]]:
-        """Keep a page open. Gives each poll, with the page if the poll said to fetch it again."""
+        """Keep a page open. Yields each poll, with the refreshed page if the poll reported a change."""
         version, due = version_in(self.get(path).text), time.monotonic()
         while True:
             due = max(due + POLL_SECONDS, time.monotonic())

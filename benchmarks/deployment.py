@@ -23,7 +23,7 @@ from tests.support.programs import PCSDASH, Process, command_environment, free_p
 from tests.support.servers import Postgres, Redis
 from tests.support.stack import serves
 
-PATIENCE_SECONDS = 1800
+TIMEOUT_SECONDS = 1800
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Deployment:
         folder.mkdir()
         # PostgreSQL may run as another user, who cannot enter our folder.
         self.postgres = Postgres(Path(cleanup.enter_context(tempfile.TemporaryDirectory())))
-        # The tests' server skips the writes that make a commit durable.
+        # The tests' PostgreSQL turns durable commits off. Benchmarks need them on.
         self.postgres.command = [word for word in self.postgres.command if not word.endswith("=off")]
         self.redis = Redis(folder)
         for server in (self.postgres, self.redis):
@@ -86,7 +86,7 @@ class Deployment:
 
     @contextmanager
     def running(self, *processes: Any) -> Iterator[None]:
-        """They are ready when the block begins. No message or lease is left when it ends."""
+        """Run the processes during the block. They are ready at its start, and leave no message or lease."""
         try:
             for process in processes:
                 process.start(wait=False)
@@ -116,7 +116,7 @@ class Deployment:
         return usage
 
     def cookies(self, username: str = "admin") -> dict[str, str]:
-        """Those of a new session."""
+        """The cookies of a new session for the user."""
         client = Client()
         client.force_login(User.objects.get(username=username))
         return {settings.SESSION_COOKIE_NAME: client.cookies[settings.SESSION_COOKIE_NAME].value}
@@ -141,7 +141,7 @@ class Deployment:
 
 
 def watch(process: Any, until: Callable[[], bool]) -> Usage:
-    """What the process uses from now until the condition holds."""
+    """Measure the process's time and memory from now until the condition holds."""
     started, watched = time.monotonic(), psutil.Process(process.popen.pid)
     peak, cpu_before = 0, sum(watched.cpu_times()[:2])
     cpu = cpu_before
@@ -151,6 +151,6 @@ def watch(process: Any, until: Callable[[], bool]) -> Usage:
         has_ended, seconds = not process.running, time.monotonic() - started
         if until():
             return Usage(seconds, cpu - cpu_before, peak / 1e6)
-        if has_ended or seconds > PATIENCE_SECONDS:
-            raise RuntimeError(f"{process.command} did not get there:\n{process.output[-3000:]}")
+        if has_ended or seconds > TIMEOUT_SECONDS:
+            raise RuntimeError(f"{process.command} exited early or timed out:\n{process.output[-3000:]}")
         time.sleep(0.2)

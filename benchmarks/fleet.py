@@ -1,4 +1,4 @@
-"""The fleet, and the process in which the sandbox plays AWS for it."""
+"""The benchmark fleet, and the process that runs the sandbox for it."""
 
 from dataclasses import dataclass
 from multiprocessing.managers import BaseManager
@@ -49,7 +49,7 @@ class PcsCall(NamedTuple):
 
 
 class Aws:
-    """What the benchmarks ask of the sandbox. They call it through a proxy from `AwsProcess`."""
+    """The benchmarks' interface to the sandbox. They call it through a proxy from `AwsProcess`."""
 
     def __init__(self) -> None:
         self._sandbox = Sandbox().start()
@@ -61,7 +61,7 @@ class Aws:
         return self._sandbox.environment()
 
     def seed(self, fleet: Fleet) -> list[str]:
-        """Returns each account's role."""
+        """Create the fleet, and return each account's role ARN."""
         places = [(account, region) for account in fleet.account_ids for region in REGIONS]
         for number, (account, region) in enumerate(places * fleet.clusters_per_region):
             self._add_cluster(number, account, region)
@@ -71,7 +71,7 @@ class Aws:
         self._sandbox.edit(cluster_arn, settings=dict(self._sandbox.settings(cluster_arn)) | {"Prolog": path})
 
     def take_calls(self) -> list[PcsCall]:
-        """pcsdash's calls to PCS since the last time of asking."""
+        """pcsdash's calls to PCS since this method was last called."""
         calls = self._sandbox.calls[:]
         del self._sandbox.calls[: len(calls)]
         return [
@@ -108,7 +108,7 @@ def _app_id(user_agent: str) -> str:
 
 
 class AwsProcess(BaseManager):
-    """The sandbox has an interpreter of its own, so that it shares no lock with what is measured."""
+    """Runs the sandbox in its own interpreter, so that it shares no lock with the measured code."""
 
 
 AwsProcess.register("Aws", Aws)

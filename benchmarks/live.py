@@ -1,4 +1,4 @@
-"""The whole product at work on the large fleet: outside changes, many browsers, and two workers."""
+"""The whole product running on the large fleet: outside changes, many browsers, and two workers."""
 
 import threading
 import time
@@ -31,7 +31,7 @@ WAIT_SECONDS = 300
 
 
 def outside_change(rig: Rig) -> Iterator[Row]:
-    """The worst case: the change comes just after its region's sync, and counts from that sync's start."""
+    """Time the worst case: a change just after its region's sync, measured from that sync's start."""
     deployment, mark = rig.synced(rig.large), f"/opt/{time.time_ns()}.sh"
     browser = Browser(deployment.url, deployment.cookies())
     clusters = list(Resource.objects.filter(kind="cluster").order_by("location"))
@@ -166,7 +166,7 @@ def _ask_for_sync(full: bool) -> datetime:
 
 
 def _wait_for_sync(asked: datetime) -> float:
-    """Returns when the last region's full sync was seen to have ended."""
+    """Wait until every region's full sync has ended, and return the time at which that was seen."""
     while Location.objects.filter(full_due_at=asked).exists():
         _give_up_after(WAIT_SECONDS, asked)
         time.sleep(0.2)
@@ -179,7 +179,7 @@ def _give_up_after(seconds: float, start: datetime) -> None:
 
 
 def _syncs(calls: list[PcsCall]) -> list[list[PcsCall]]:
-    """Each region's calls, cut wherever it lists its clusters."""
+    """Split each region's calls into syncs. Each sync starts with ListClusters."""
     regions: defaultdict[tuple[str, str], list[list[PcsCall]]] = defaultdict(list)
     for call in calls:
         if call.operation == "ListClusters" or not regions[call.place]:
@@ -189,7 +189,7 @@ def _syncs(calls: list[PcsCall]) -> list[list[PcsCall]]:
 
 
 def _unchanged_poll() -> tuple[int, int] | None:
-    """Its queries and bytes, counted in this process. None if the version's clock ticked meanwhile."""
+    """The queries and bytes of an unchanged poll, in this process. None if the version changed meanwhile."""
     client = Client(headers={"Host": "127.0.0.1", "HX-Request": "true"})
     client.force_login(User.objects.get(username="admin"))
     version = version_in(client.get("/poll/").text)

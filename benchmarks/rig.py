@@ -1,4 +1,4 @@
-"""What the parts share. Each thing is set up when a part first needs it."""
+"""The set-up that the parts share. Each piece is created when a part first needs it."""
 
 import multiprocessing
 import os
@@ -77,7 +77,7 @@ class Rig:
         )
 
     def _first_sync(self, deployment: Deployment) -> Usage:
-        """By one worker and beat, from the first region's start to the last one's end."""
+        """Time the first sync by one worker and beat, from the first region's start to the last's end."""
         background, steps = deployment.worker()
         with deployment.running(background, steps), deployment.running(deployment.process("beat")):
             usage = watch(background, until=lambda: not Location.objects.filter(tried_at=None).exists())
@@ -85,7 +85,7 @@ class Rig:
         self.aws.take_calls()
         if (found := Resource.objects.count()) != deployment.fleet.resources:
             raise RuntimeError(f"The sync found {found} resources:\n{background.output[-3000:]}")
-        evaluate_all()  # as the worker would at its next tick
+        evaluate_all()  # as the worker would on its next run
         starts = Location.objects.values_list("imported_at", flat=True)
         return replace(usage, seconds=ended - min(filter(None, starts)).timestamp())
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from benchmarks.deployment import PATIENCE_SECONDS
+from benchmarks.deployment import TIMEOUT_SECONDS
 from benchmarks.fleet import LATENCY
 from benchmarks.rig import Rig
 from benchmarks.table import Row
@@ -53,14 +53,14 @@ def tenfold(rig: Rig) -> Iterator[Row]:
 
 
 def start_serial(rig: Rig) -> Iterator[Row]:
-    """It sleeps for minutes, so the parts that follow run meanwhile."""
+    """Start the serial baseline. It mostly waits for minutes, so the following parts run meanwhile."""
     rig.serial.start()
     yield from ()
 
 
 def finish_serial(rig: Rig) -> Iterator[Row]:
     serial, ours = _result(rig.serial), rig.first_syncs[rig.large].seconds
-    # Waiting for a core that other parts were using must not count in our favour.
+    # Exclude time spent waiting for a core that other parts were using, which would flatter pcsdash.
     alone = serial["calls"] * LATENCY + serial["cpu"]
     yield Row(
         "First sync",
@@ -71,7 +71,7 @@ def finish_serial(rig: Rig) -> Iterator[Row]:
 
 
 def _result(baseline: Any) -> dict[str, float]:
-    if baseline.popen.wait(PATIENCE_SECONDS):
+    if baseline.popen.wait(TIMEOUT_SECONDS):
         raise RuntimeError(f"The baseline failed:\n{baseline.output}")
     result: dict[str, float] = json.loads(baseline.output.splitlines()[-1])
     return result

@@ -1,4 +1,4 @@
-"""A stand-in for AWS on loopback. It speaks the wire protocols, so any SDK or the AWS CLI can use it.
+"""A simulator of AWS on loopback. It speaks the wire protocols, so any SDK or the AWS CLI can use it.
 
     with Sandbox() as sandbox:
         os.environ.update(sandbox.environment())
@@ -16,9 +16,9 @@ Seeding, with no HTTP, quota or validation
     `add_cluster`, `add_node_group` and `add_queue` return the ARN. They and `edit(arn, ...)` take any
     member of the document or of its `slurmConfiguration` by its API name (None removes it), and the short
     forms `settings`, `tags`, `version`, `scaling=(min, max)`, `instance_types` and `node_groups`.
-    `document(arn)`, `tags(arn)`, `settings(arn)` and `arns()` look; `remove(arn)` deletes at once.
+    `document(arn)`, `tags(arn)`, `settings(arn)` and `arns()` read; `remove(arn)` deletes at once.
 
-Time and open questions
+Timing, and behaviour that AWS does not document
     `behaviour` holds every switch: see `Behaviour`. With `behaviour.transition_seconds = None` a write
     stays in transition until `settle()`.
 

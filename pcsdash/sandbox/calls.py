@@ -1,4 +1,4 @@
-"""One call, as the log keeps it and as its handler sees it."""
+"""One API call, as stored in the call log and passed to its handler."""
 
 from dataclasses import dataclass
 
@@ -24,12 +24,12 @@ class Call:
     arn: str | None = None
     """The PCS resource addressed. For listing or creating children, their cluster."""
     applied: bool = False
-    """It ran and was not refused, whether or not the reply got through. False for a replay."""
+    """The call ran and was not refused, whether or not its reply arrived. False for a replay."""
     replayed: bool = False
-    """It was answered from an earlier call with the same client token."""
+    """The call was answered with the reply of an earlier call that had the same client token."""
     fault: str | None = None
     error: str | None = None
-    """The code of the error that it was answered with."""
+    """The error code of the reply, if any."""
 
     @property
     def is_write(self) -> bool:

@@ -1,4 +1,4 @@
-"""What every account has in every region, and what seeded resources point at."""
+"""The fixed EC2 and IAM resources that every account has in every region. Seeded resources use them."""
 
 from datetime import UTC, datetime
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The sandbox as tests and the demo drive it."""
+"""The `Sandbox` class, through which tests and the demo control the simulator."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -35,7 +35,7 @@ class Sandbox(Surroundings):
         self._clients: dict[tuple[str, str, str], Any] = {}
 
     def start(self) -> Self:
-        """Listen. After `stop()`, this comes back on the same port with the same state."""
+        """Start listening. After `stop()`, this restarts on the same port with the same state."""
         if self._servers:
             return self
         with self.world() as world:
@@ -64,7 +64,7 @@ class Sandbox(Surroundings):
         self.stop()
 
     def reset(self) -> None:
-        """Forget everything but role credentials, which a cached client may still hold."""
+        """Clear all state except role credentials, which a cached client may still hold."""
         with self.world() as old:
             self._gateway.world = World(old.port, old.sessions)
             self.clear_faults()
@@ -107,13 +107,13 @@ class Sandbox(Surroundings):
             return arn
 
     def expire_credentials(self) -> None:
-        """End every role session now, ahead of the time that its holder was told."""
+        """Expire every role session now, earlier than the expiry that its holder was given."""
         with self.world() as world:
             for session in world.sessions.values():
                 session.expires = 0
 
     def client(self, service: str = "pcs", account: str | None = None, region: str | None = None) -> Any:
-        """A plain client, without retries, of the account's user `operator`: somebody else."""
+        """A client without retries for the account's user `operator`, to act as an outside user."""
         with self.world() as world:
             place = locate(world, account, region)
             key = (service, place.account, place.name)
@@ -144,7 +144,10 @@ class Sandbox(Surroundings):
         skip: int = 0,
         rate: float = 1.0,
     ) -> Rule[Fault | AwsError]:
-        """Strike matching calls: after `skip` of them, each with chance `rate`, `times` times or for ever."""
+        """Inject a fault into matching calls.
+
+        The first `skip` calls pass. Each later one fails with probability `rate`, up to `times` times if set.
+        """
         if not isinstance(fault, AwsError) and fault not in list(Fault):
             raise ValueError(f"{fault!r} is not a fault. Choose from: {', '.join(Fault)}.")
         effect = fault if isinstance(fault, AwsError) else Fault(fault)
@@ -157,7 +160,7 @@ class Sandbox(Surroundings):
     def before(
         self, operation: Operations, hook: Hook, arn: str | None = None, times: int | None = 1, skip: int = 0
     ) -> None:
-        """Run `hook(call)` when a call has arrived and is not yet applied. Once, unless told otherwise."""
+        """Run `hook(call)` when a call has arrived but is not yet applied. By default it runs once."""
         self._gateway.before.append(Rule(hook, _known(operation), arn=arn, times=times, skip=skip))
 
     def after(
@@ -183,12 +186,12 @@ class Sandbox(Surroundings):
             world.failures[verb, subject] = {"code": code, "message": message}
 
     def clear_faults(self) -> None:
-        """Drop faults, hooks and planned failures, and let hung calls go."""
+        """Remove all faults, hooks and planned failures, and release hung calls."""
         self._gateway.clear_faults()
 
     @property
     def calls(self) -> list[Call]:
-        """Every authenticated call, in order of arrival. Clear it to count afresh."""
+        """Every authenticated call, in order of arrival. Clear the list to restart counting."""
         return self._gateway.calls
 
     @property
@@ -201,7 +204,7 @@ class Sandbox(Surroundings):
 
 
 def _known(operation: Operations) -> frozenset[str] | None:
-    """A misspelt name would match nothing, and a test that counts no calls would pass."""
+    """Validate operation names. A misspelt one would match nothing, so a test for no calls would pass."""
     if operation is None:
         return None
     names = frozenset([operation] if isinstance(operation, str) else operation)
@@ -212,5 +215,5 @@ def _known(operation: Operations) -> frozenset[str] | None:
 
 @cache
 def _session() -> botocore.session.Session:
-    """Deaf to profiles, which a test may have pointed at something broken on purpose."""
+    """A session that ignores AWS profiles, which a test may have broken on purpose."""
     return botocore.session.Session(session_vars={"profile": (None, None, None, None)})

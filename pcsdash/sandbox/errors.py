@@ -1,4 +1,4 @@
-"""AWS's refusals."""
+"""AWS's error replies."""
 
 from typing import Any
 

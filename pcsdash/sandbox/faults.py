@@ -1,4 +1,4 @@
-"""Faults and hooks, and which calls they strike."""
+"""Faults and hooks, and the rules for which calls they apply to."""
 
 import random
 from collections.abc import Callable, Collection
@@ -21,7 +21,7 @@ class Fault(StrEnum):
     DROPPED_REQUEST = "dropped_request"
     """The connection closes and nothing is applied."""
     HANG = "hang"
-    """A dropped request, after a long silence."""
+    """The call hangs for a long time, and is then dropped without being applied."""
 
 
 @dataclass(slots=True)

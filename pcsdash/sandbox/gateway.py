@@ -1,4 +1,4 @@
-"""The way of every call: who is calling, hooks and faults, the model's checks, the handler, the log."""
+"""The path of every call: authentication, hooks and faults, validation, the handler, and the log."""
 
 import logging
 import random
@@ -40,7 +40,7 @@ SERVICES = {
     "secretsmanager": secretsmanager.SERVICE,
     "s3": s3.SERVICE,
 }
-"""By the name in a signature's scope."""
+"""Keyed by the service name in a signature's credential scope."""
 OPERATIONS = frozenset(slurmrest.OPERATIONS.values()).union(*(each.operations for each in SERVICES.values()))
 
 _LOST = (Fault.HANG, Fault.DROPPED_REQUEST)
@@ -120,7 +120,7 @@ class Gateway:
             del self.calls[: len(self.calls) - limit]
 
     def _delay(self, call: Call) -> Fault | AwsError | None:
-        """Everything that holds a call up on its way in. Returns the fault that strikes it."""
+        """Apply latency, `before` hooks and hangs. Returns the fault injected into this call, if any."""
         behaviour = self.world.behaviour
         if behaviour.latency:
             time.sleep(behaviour.latency)

@@ -28,7 +28,7 @@ _JAVA_ONLY = re.compile(r"\\[pP]\{")
 
 
 class Model:
-    """One service's model, as plain JSON: walking that is several times cheaper than botocore's objects."""
+    """One service's model as plain JSON, which is several times faster to walk than botocore's objects."""
 
     def __init__(self, description: Json) -> None:
         self.metadata: Json = description["metadata"]

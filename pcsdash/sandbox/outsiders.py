@@ -1,4 +1,4 @@
-"""The CloudTrail events of changes that were seeded instead of sent."""
+"""CloudTrail events for changes that were seeded directly, without an API call."""
 
 import time
 
@@ -49,7 +49,7 @@ def record_tagging(world: World, resource: Resource, actor: str, before: dict[st
 def _record(
     world: World, resource: Resource, actor: str, operation: str, params: Json, result: Json | None
 ) -> None:
-    """An actor is a caller's ARN, or the name of somebody in the console under the role Admin."""
+    """Record an event. `actor` is a caller's ARN, or the name of a console user with the role Admin."""
     region = resource.region
     caller = actor if actor.startswith("arn:") else region.arn("sts", f"assumed-role/Admin/{actor}")
     call = Call("pcs", operation, params, region.account, region.name, world.uuid(), time.time(), caller)

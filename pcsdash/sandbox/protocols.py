@@ -1,4 +1,4 @@
-"""AWS's wire protocols, each read and written once, from the model."""
+"""Parsing and writing AWS's wire protocols, driven by botocore's service models."""
 
 import base64
 import json

@@ -81,7 +81,9 @@ class Seeding:
             return _add(world, Kind.QUEUE, cluster.region, cluster, {"name": name}, fields)
 
     def edit(self, arn: str, actor: str | None = None, **fields: Any) -> None:
-        """An instant outside edit. `settings` and `tags` replace the whole; a `status` ends a transition."""
+        """Edit at once, as an outside change. `settings` and `tags` are replaced whole; `status` ends a
+        transition.
+        """
         with self.world() as world:
             resource = resource_at(world, arn)
             before, tags = resource.document, resource.tags
@@ -95,7 +97,7 @@ class Seeding:
                     outsiders.record_write(world, resource, actor, "Update", before)
 
     def remove(self, arn: str, actor: str | None = None) -> None:
-        """Delete at once, children and all."""
+        """Delete the resource and its children at once."""
         with self.world() as world:
             resource = resource_at(world, arn)
             if actor:
@@ -107,7 +109,7 @@ class Seeding:
             return [arn for arn, resource in world.resources.items() if resource.status != "DELETED"]
 
     def document(self, arn: str) -> Json:
-        """A copy of what Get answers, stale reads aside. Raises KeyError once the resource is gone."""
+        """A copy of the current document, ignoring stale reads. Raises KeyError if the resource is gone."""
         with self.world() as world:
             return deepcopy(resource_at(world, arn).document)
 
@@ -127,7 +129,10 @@ def resource_at(world: World, arn: str) -> Resource:
 
 
 def locate(world: World, account: str | None, region: str | None) -> Region:
-    """Default each to the other's partition. Naming a GovCloud region puts an account there."""
+    """Find a region. A missing account or region defaults to one in the other's partition.
+
+    Naming a GovCloud region moves the account to that partition.
+    """
     govcloud = partition_of(region) == "aws-us-gov" if region else account in world.govcloud_accounts
     account = account or (GOVCLOUD_ACCOUNT if govcloud else DEFAULT_ACCOUNT)
     if govcloud and account != DEFAULT_ACCOUNT:
@@ -157,7 +162,7 @@ def _add(
 
 def _edit(world: World, resource: Resource, fields: Json) -> None:
     if resource.kind is Kind.NODE_GROUP:
-        # Its instances must be there before the edit, or none would be outdated by it.
+        # Launch the group's instances before the edit, or the edit would make none of them outdated.
         nodes.reconcile(world, resource.cluster)
     edited = _overridden(resource.document, fields)
     if "status" in fields:
@@ -189,7 +194,7 @@ def _overridden(document: Json, fields: Json) -> Json:
 
 
 def _spelt_out(key: str, value: Any) -> tuple[str, Any]:
-    """A short form under its API name."""
+    """Expand a short form such as `scaling` to its API name and value."""
     match key:
         case "settings":
             return "slurmCustomSettings", _entries(value or []) or None

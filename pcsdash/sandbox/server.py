@@ -42,7 +42,7 @@ class _Connection(socketserver.StreamRequestHandler):
     server: "Server"
 
     def handle(self) -> None:
-        # A caller that timed out or was killed is an everyday event here.
+        # Callers often time out or are killed in tests, so a broken connection is not an error.
         with suppress(OSError):
             while self._exchange():
                 pass

@@ -1,4 +1,4 @@
-"""What a service gives the gateway, and what its handlers are given."""
+"""The interface between the gateway and each simulated service."""
 
 import base64
 from collections.abc import Callable, Mapping, Sequence
@@ -30,7 +30,7 @@ Handler = Callable[[Request], Json]
 
 @dataclass(frozen=True, slots=True)
 class Codes:
-    """The errors that every service has, each under a name of its own."""
+    """The error codes that every service has, though each service spells them differently."""
 
     invalid: str = "ValidationException"
     denied: str = "AccessDeniedException"
@@ -79,7 +79,7 @@ def page_position(token: str, codes: Codes) -> int:
 def page(
     request: Request, codes: Codes, items: Sequence[Item], size: int, token: str = "NextToken"
 ) -> tuple[list[Item], Json]:
-    """One page by offset, and the reply's member that leads to the next one, if there is one."""
+    """One page by offset, and the reply member with the next page's token, if there is a next page."""
     start = page_position(request.params[token], codes) if request.params.get(token) else 0
     end = start + min(size, request.world.behaviour.page_size or size)
     return list(items[start:end]), {token: page_token(end)} if end < len(items) else {}

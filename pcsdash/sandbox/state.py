@@ -38,7 +38,7 @@ class Instance:
     marked: float | None = None
     """When a change to the group made it outdated."""
     turn: float = 1
-    """The share of the replacement time after which it goes."""
+    """The fraction of the replacement time after which this instance is terminated."""
     stopping: float | None = None
     ended: float | None = None
 
@@ -54,7 +54,7 @@ class Job(NamedTuple):
     queue: str
     submitted: float
     reason: str | None
-    """Why it waits even with a node free."""
+    """Why the job stays pending even if a node is free."""
 
 
 @dataclass(slots=True)
@@ -123,7 +123,7 @@ class Resource:
     stale_reads: int = 0
     nodes: Nodes = field(default_factory=Nodes)
     capacity: list[Capacity] = field(default_factory=list)
-    """A cluster's, each time that it changed."""
+    """For a cluster, a sample from each time that its capacity changed."""
     secret: Secret | None = None
 
     @property
@@ -165,7 +165,7 @@ class Region:
     """(operation, client token) to the first request and its reply."""
     trail: list[TrailEntry] = field(default_factory=list)
     trail_reads: deque[TrailEntry] = field(default_factory=lambda: deque(maxlen=1000))
-    """Enough of the latest reads to flood a search, without keeping every poll."""
+    """The latest reads: enough to flood a search, without storing every poll."""
     trail_lookups: list[float] = field(default_factory=list)
     log_sources: dict[str, Json] = field(default_factory=dict)
     log_destinations: dict[str, Json] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Seeding what surrounds PCS: instances, jobs, capacity history, log deliveries and buckets."""
+"""Seeding the things around PCS: instances, jobs, capacity history, log deliveries and buckets."""
 
 import time
 from collections.abc import Iterable
@@ -28,7 +28,10 @@ class Surroundings(Seeding):
             resource_at(world, group_arn).nodes.demand = count
 
     def set_boot(self, group_arn: str, boot: Boot) -> None:
-        """With "never" no instance runs. With "churn" they keep being replaced, as for the past hour."""
+        """Set how instances boot. With "never" none runs. With "churn" they keep being replaced.
+
+        "churn" also adds an hour's history of replaced instances.
+        """
         if boot not in ("normal", "never", "churn"):
             raise ValueError(f"{boot!r} is not a way to boot. Choose from: normal, never, churn.")
         with self.world() as world:
@@ -41,7 +44,7 @@ class Surroundings(Seeding):
                     instance.ended = instance.launched + 9 * 60
 
     def replace_nodes(self, group_arn: str, count: int | None = None) -> None:
-        """Replace the instances that a change has left outdated: all, or so many."""
+        """Replace the instances that a change has made outdated: all of them, or the first `count`."""
         with self.world() as world:
             group = resource_at(world, group_arn)
             nodes.reconcile(world, group.cluster)
@@ -58,7 +61,7 @@ class Surroundings(Seeding):
         name: str = "job",
         user: str = "researcher",
     ) -> None:
-        """Jobs of one node each, on the queue's first group unless told. A `reason` keeps them pending."""
+        """Add one-node jobs, by default on the queue's first node group. A `reason` keeps them pending."""
         with self.world() as world:
             queue = resource_at(world, queue_arn)
             group = (
@@ -76,13 +79,13 @@ class Surroundings(Seeding):
             resource_at(world, group_arn).nodes.drained[number] = reason
 
     def set_capacity_history(self, cluster_arn: str, samples: Iterable[tuple[datetime, int, int]]) -> None:
-        """The past that CloudWatch shows, as (since, actual, used). The present follows the instances."""
+        """Set CloudWatch's history, as (since, actual, used). Current values still follow the instances."""
         with self.world() as world:
             history = (Capacity(since.timestamp(), actual, actual, used) for since, actual, used in samples)
             resource_at(world, cluster_arn).capacity = sorted(history)
 
     def add_log_delivery(self, cluster_arn: str, log_type: str, destination_arn: str | None = None) -> None:
-        """Deliver one type of log, to a log group of the cluster's own unless told."""
+        """Deliver one type of log, by default to a log group named after the cluster."""
         with self.world() as world:
             cluster = resource_at(world, cluster_arn)
             region, name = cluster.region, f"{cluster.id}-{log_type.lower()}"

@@ -1,4 +1,4 @@
-"""Everything that the sandbox knows. One lock guards it all."""
+"""The sandbox's whole state, guarded by one lock."""
 
 import itertools
 import random
@@ -20,7 +20,7 @@ GOVCLOUD_REGION = "us-gov-west-1"
 
 
 def now() -> datetime:
-    """To the millisecond, so that a time survives the wire unchanged."""
+    """The current time, rounded to the millisecond so that it is unchanged after serialisation."""
     return datetime.fromtimestamp(round(time.time(), 3), UTC)
 
 
@@ -72,7 +72,7 @@ class World:
         return str(UUID(int=self.random.getrandbits(128), version=4))
 
     def advance(self) -> None:
-        """Finish the transitions that are due. Time passes only when somebody looks."""
+        """Finish the transitions that are due. This happens when the state is read, not on a timer."""
         seconds = self.behaviour.transition_seconds
         if self.transitions and seconds is not None:
             due = time.monotonic() - seconds

@@ -25,7 +25,7 @@ _NAMESAKES = {
 
 
 def record(world: World, region: Region, call: Call, result: Json | None = None, message: str = "") -> None:
-    """`message` is that of the error, if the call had one."""
+    """Record a call. `message` is its error message, if it failed."""
     if not call.is_write:
         region.trail_reads.append(TrailEntry(next(world.sequence), call, None, message))
         return
@@ -123,7 +123,7 @@ def _identity(call: Call) -> Json:
 
 
 def _record(entry: TrailEntry) -> Json:
-    """PCS's records have no `resources` array."""
+    """The full CloudTrail record. PCS's records have no `resources` array."""
     call, summary = entry.call, _summary(entry)
     return {
         "eventVersion": "1.09",

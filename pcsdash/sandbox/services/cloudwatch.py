@@ -1,4 +1,4 @@
-"""The AWS/PCS metrics, worked out minute by minute from each cluster's capacity."""
+"""The AWS/PCS metrics, calculated for each minute from each cluster's capacity."""
 
 import time
 from bisect import bisect_left
@@ -59,7 +59,7 @@ def get_metric_data(request: Request) -> Json:
 
 
 def _series(request: Request, query: Json) -> Iterator[tuple[int, float]]:
-    """As in CloudWatch, a metric that does not exist is empty and no error."""
+    """One query's data points. As in CloudWatch, an unknown metric gives an empty series, not an error."""
     if "MetricStat" not in query:
         raise AwsError(CODES.invalid, "The sandbox answers only MetricStat queries.")
     metric, period, statistic = (query["MetricStat"][key] for key in ("Metric", "Period", "Stat"))

@@ -16,7 +16,7 @@ _LOG_TYPES = {
     "PCS_SCALING_LOGS": "",
     "PCS_SCHEDULER_AUDIT_LOGS": "25.11",
 }
-"""Each with the Slurm version that it needs."""
+"""Each log type, with the minimum Slurm version for it."""
 _DESTINATION_TYPES = {"logs": "CWL", "s3": "S3", "firehose": "FH"}
 
 
@@ -71,7 +71,7 @@ def join(world: World, region: Region, source_name: str, destination_arn: str) -
 
 
 def create_log_group(request: Request) -> Json:
-    """Log groups are not kept: a destination may name any."""
+    """Log groups are not stored, so a destination may name any log group."""
     return {}
 
 

@@ -35,7 +35,7 @@ class S3Protocol:
     def parse(self, model: Model, request: HttpRequest) -> tuple[str, Json]:
         bucket, _, key = unquote(request.path).removeprefix("/").partition("/")
         query = dict(parse_qsl(request.query, keep_blank_values=True))
-        # Any other parameter names a subresource, such as ?tagging, which must not pass for the object.
+        # Any other parameter names a subresource, such as ?tagging, which must not be treated as the object.
         route = (request.method, "object" if key else "bucket", ",".join(query.keys() - _PLAIN_PARAMETERS))
         if route not in _ROUTES or "x-amz-copy-source" in request.headers:
             return " ".join(route), {}

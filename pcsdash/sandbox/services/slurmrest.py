@@ -1,6 +1,6 @@
 """The read-only part of slurmrestd, in the shapes of v0.0.43.
 
-Every cluster has the sandbox's own port as its endpoint, so the key that signed a token says which is meant.
+All clusters share the sandbox's port as their endpoint, so the token's signing key identifies the cluster.
 """
 
 import json
@@ -21,14 +21,14 @@ from pcsdash.sandbox.state import Job, Kind, Resource
 from pcsdash.sandbox.world import World
 
 OPERATIONS = {"openapi": "SlurmOpenApi", "ping": "SlurmPing", "jobs": "SlurmJobs", "nodes": "SlurmNodes"}
-"""The names that its routes have in the call log and for faults."""
+"""The operation name of each route, as used in the call log and for faults."""
 
 _IDENTITY = {"name", "gecos", "dir", "shell", "gids"}
 _UNKNOWN_TYPE = InstanceType("x86_64", 4, 8)
 
 
 def serves(request: HttpRequest) -> bool:
-    """A signed request for such a path is for a bucket of that name."""
+    """Whether this is a Slurm request. An AWS-signed request for such a path is for a bucket of that name."""
     signed = request.headers.get("authorization", "").startswith("AWS4")
     return request.path.startswith(("/slurm/", "/openapi")) and not signed
 
@@ -125,7 +125,7 @@ def _hardware(group: Resource) -> InstanceType:
 
 
 def _nodes(cluster: Resource) -> Json:
-    """Slurm knows a node for each of a group's possible instances. Those without one are powered down."""
+    """Slurm lists a node for each instance that a group may have. Nodes with no instance are powered down."""
     listed = []
     for group in cluster.live_children(Kind.NODE_GROUP):
         hardware, running = _hardware(group), dict(enumerate(group.nodes.running, 1))

@@ -1,4 +1,4 @@
-"""STS, and who a call comes from."""
+"""STS, and identifying the caller of each call."""
 
 import re
 import secrets
