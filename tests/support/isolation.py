@@ -14,6 +14,7 @@ _FOREIGN = ("AWS_", "PCSDASH_", "CELERY_", "DJANGO_", "PG", "GUNICORN_", "DATABA
 def pytest_addoption(parser):
     parser.addoption("--database", choices=["sqlite", "postgres"], default="sqlite")
     parser.addoption("--installed", metavar="PATH", help="an installed `pcsdash`, for the demo's tests")
+    parser.addoption("--record-release", action="store_true", help="list what is offered today as released")
 
 
 def isolate(data_dir):
