@@ -1,12 +1,32 @@
-"""Each page family lists its own addresses, in full."""
+"""Each of these modules of `web` lists its own URLs, in full."""
 
 from django.urls import include, path
 
 PAGE_FAMILIES = (
-    "shell", "overview", "search", "resource_lists", "resources", "problems", "changes", "change_actions",
-    "accounts", "editing", "sign_in", "people", "audit", "reports", "history", "filters", "compare",
-    "baselines", "triage", "versions", "alerts", "metrics", "live",
-)  # fmt: skip
+    "accounts.views",
+    "alerts",
+    "audit.history",
+    "audit.views",
+    "baselines.views",
+    "changes.actions",
+    "changes.views",
+    "editing",
+    "filters",
+    "live.views",
+    "metrics",
+    "overview",
+    "people.sign_in",
+    "people.views",
+    "problems.triage",
+    "problems.views",
+    "reports",
+    "resources.compare",
+    "resources.lists",
+    "resources.versions",
+    "resources.views",
+    "search",
+    "shell",
+)
 
 urlpatterns = [
     path("api/v1/", include("pcsdash.api.urls")),

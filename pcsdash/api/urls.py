@@ -7,14 +7,14 @@ from pcsdash.api.parsing import BoundedParser
 from pcsdash.api.query import refuse_unknown_parameters
 
 ROUTERS = (
-    "fleet",
+    "resources",
     "changes",
     "editing",
     "compare",
     "baselines",
-    "triage",
+    "problems",
     "alerts",
-    "events",
+    "audit",
     "reports",
     "filters",
     "live",

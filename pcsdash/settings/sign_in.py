@@ -56,7 +56,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
-CSRF_FAILURE_VIEW = "pcsdash.web.sign_in.csrf_failure"
+CSRF_FAILURE_VIEW = "pcsdash.web.people.sign_in.csrf_failure"
 PROXY_COUNT = env.count("PCSDASH_PROXY_COUNT", 1)
 
 SESSION_ENGINE = "pcsdash.access.session_store"

@@ -1,7 +1,8 @@
 """The pages: thin doors onto the packages below.
 
 Views
-    Function views, in one module per page family, which exposes `urlpatterns`. Each view has
+    Function views, in one module or package per page family. `api`, `templates` and `tests` use the same
+    family names. A module with views exposes `urlpatterns`, and `pcsdash.urls` lists it. Each view has
     `@needs(Role.X)` or `@public` from `guard`, and each query goes through `access.scope.scoped`.
     `with refusals.shown(form):`, or `shown(request)` for a message, shows a `Refusal` and carries on below.
 

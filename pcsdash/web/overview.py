@@ -20,11 +20,11 @@ from pcsdash.fleet.tasks import sync_now
 from pcsdash.fleet.triage import problems_of
 from pcsdash.paging import capped_count
 from pcsdash.pcs.kinds import ACTIVE, Kind
-from pcsdash.web.change_summaries import FLAGGED, UNDER_WAY, summaries
-from pcsdash.web.columns import LIST_NAMES
+from pcsdash.web.changes.summaries import FLAGGED, UNDER_WAY, summaries
 from pcsdash.web.coverage import Reading, coverage_of, with_cluster_counts
 from pcsdash.web.guard import UserRequest, needs
-from pcsdash.web.problems import WORST_FIRST
+from pcsdash.web.problems.views import WORST_FIRST
+from pcsdash.web.resources.columns import LIST_NAMES
 
 PROBLEMS_SHOWN, CHANGES_SHOWN, REGIONS_SHOWN = 10, 5, 8
 

@@ -18,7 +18,7 @@ from pcsdash.reports.filtersets import EventFilter
 from pcsdash.reports.models import Cadence, Format, Report
 from pcsdash.reports.responses import export_response
 from pcsdash.reports.selection import Selection, query_of
-from pcsdash.web.audit import action_choices
+from pcsdash.web.audit.views import action_choices
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.refusals import shown
 

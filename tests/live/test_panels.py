@@ -11,7 +11,7 @@ from pcsdash.changes import actions, planning
 from pcsdash.fleet.models import Problem
 from pcsdash.live import surveys, tasks
 from pcsdash.live.models import Survey
-from pcsdash.web.live_chart import BOTTOM, LEFT, RIGHT, TOP, chart_of
+from pcsdash.web.live.chart import BOTTOM, LEFT, RIGHT, TOP, chart_of
 from tests.support.pages import page_of, queries_for, words
 
 CALLS = {

@@ -19,7 +19,7 @@ from pcsdash.pcs.kinds import Kind, Operation
 from pcsdash.pcs.patches import blank
 from pcsdash.pcs.spec import Spec
 from pcsdash.web.editing.causes import shown_at_fields
-from pcsdash.web.editing.finding import found, resources
+from pcsdash.web.editing.lookup import found, resources
 from pcsdash.web.editing.spec_forms import CreateForm
 from pcsdash.web.guard import UserRequest, needs
 

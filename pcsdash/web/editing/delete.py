@@ -9,7 +9,7 @@ from pcsdash.changes.planning import dependants_of, plan_delete
 from pcsdash.fleet.models import Resource
 from pcsdash.fleet.ownership import owner_of
 from pcsdash.refusals import Refusal
-from pcsdash.web.editing.finding import found, resources
+from pcsdash.web.editing.lookup import found, resources
 from pcsdash.web.guard import UserRequest, needs
 
 

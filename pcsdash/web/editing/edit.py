@@ -18,7 +18,7 @@ from pcsdash.pcs.kinds import UPDATE_FAILED, Kind, Operation
 from pcsdash.pcs.patches import as_it_stands
 from pcsdash.web import refusals
 from pcsdash.web.editing.causes import shown_at_fields
-from pcsdash.web.editing.finding import found, resources
+from pcsdash.web.editing.lookup import found, resources
 from pcsdash.web.editing.spec_forms import EditForm
 from pcsdash.web.guard import UserRequest, needs
 

@@ -13,7 +13,7 @@ from pcsdash.fleet.models import Resource
 from pcsdash.pcs.exports import Format
 from pcsdash.refusals import Refusal
 from pcsdash.web.downloads import attachment
-from pcsdash.web.editing.finding import found, member_of, resources
+from pcsdash.web.editing.lookup import found, member_of, resources
 from pcsdash.web.guard import UserRequest, needs
 
 

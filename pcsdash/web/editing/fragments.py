@@ -10,7 +10,7 @@ from pcsdash.aws.errors import AwsError, Denied
 from pcsdash.aws.pickers import Picker, options
 from pcsdash.fleet.models import Location
 from pcsdash.slurm.catalogue import Scope, lookup
-from pcsdash.web.editing.finding import found, member_of
+from pcsdash.web.editing.lookup import found, member_of
 from pcsdash.web.editing.pairs import Pasting, findings_of
 from pcsdash.web.guard import UserRequest, needs
 

@@ -13,7 +13,7 @@ from pcsdash.access.models import User
 from pcsdash.changes.models import Change
 from pcsdash.fleet.models import Resource
 from pcsdash.live import jobs, panels
-from pcsdash.web.live_chart import chart_of
+from pcsdash.web.live.chart import chart_of
 
 register = template.Library()
 

@@ -14,7 +14,7 @@ from pcsdash.access.scope import may
 from pcsdash.celery import DEFAULT_QUEUE, STEPS_QUEUE
 from pcsdash.fleet.health import silent_queues
 from pcsdash.pcs.kinds import Kind
-from pcsdash.web.columns import LIST_NAMES
+from pcsdash.web.resources.columns import LIST_NAMES
 from pcsdash.web.shell import RENDER_ALLOWANCE, fleet_version
 
 register = template.Library()

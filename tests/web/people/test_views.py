@@ -11,7 +11,7 @@ from pcsdash.access.models import Account, Grant, Role, Token, User
 from pcsdash.access.tokens import create_token, find_token
 from pcsdash.audit.models import Event
 from pcsdash.refusals import WrongState
-from pcsdash.web.people import ACTIONS
+from pcsdash.web.people.views import ACTIONS
 
 
 @pytest.fixture

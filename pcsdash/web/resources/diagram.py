@@ -8,9 +8,9 @@ from pcsdash.fleet.models import Resource
 from pcsdash.pcs.facts import group_ids, is_default_queue
 from pcsdash.pcs.fields import MAXIMUM, MINIMUM, QUEUE_GROUPS, SLURM_SETTINGS
 from pcsdash.pcs.kinds import Kind
-from pcsdash.web.columns import Row
+from pcsdash.web.resources.columns import Row
 
-# These agree with the shapes in templates/resources/_wiring.html.
+# These agree with the shapes in templates/resources/_diagram.html.
 TOP, PITCH, BOX_HEIGHT = 24, 54, 46
 LINE_START, LINE_END = 251, 439
 
@@ -25,13 +25,13 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Wiring:
+class Diagram:
     queues: list[Box]
     groups: list[Box]
     height: int
 
 
-def wiring_of(rows: Sequence[Row]) -> Wiring:
+def diagram_of(rows: Sequence[Row]) -> Diagram:
     queues = [row for row in rows if row.resource.kind == Kind.QUEUE]
     groups = [row for row in rows if row.resource.kind == Kind.NODE_GROUP]
     feeders: dict[str, list[int]] = {}
@@ -49,7 +49,7 @@ def wiring_of(rows: Sequence[Row]) -> Wiring:
         feeds = queue.words(*QUEUE_GROUPS)
         queue_boxes.append(Box(queue.resource, y, _queue_detail(queue, len(lines)), lines, feeds))
     group_boxes = [Box(row.resource, group_y[row.resource.aws_id], _group_detail(row)) for row in groups]
-    return Wiring(queue_boxes, group_boxes, TOP + PITCH * max(len(queues), len(groups)))
+    return Diagram(queue_boxes, group_boxes, TOP + PITCH * max(len(queues), len(groups)))
 
 
 def _line(start: int, end: int) -> str:

@@ -17,13 +17,13 @@ from pcsdash.changes.models import Baseline
 from pcsdash.paging import capped_count
 from pcsdash.pcs.edits import leaves
 from pcsdash.pcs.kinds import Kind
-from pcsdash.web.baseline_forms import BaselineForm
-from pcsdash.web.columns import LIST_NAMES
+from pcsdash.web.baselines.forms import BaselineForm
 from pcsdash.web.downloads import csv_export, wants_csv
 from pcsdash.web.editing.patch_form import PatchForm
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.lists import page_of
 from pcsdash.web.refusals import shown
+from pcsdash.web.resources.columns import LIST_NAMES
 from pcsdash.web.wording import field_of, label_of, value_words
 
 DEPARTURES_PER_PAGE = 10  # each is reviewed together with the rest of its cluster

@@ -22,7 +22,7 @@ from pcsdash.web.downloads import csv_export, wants_csv
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.lists import page_of
 from pcsdash.web.refusals import shown
-from pcsdash.web.resource_lists import toolbar
+from pcsdash.web.resources.lists import toolbar
 from pcsdash.web.wording import label_of, value_words
 
 COLUMNS_PER_PAGE = 20
@@ -73,7 +73,7 @@ def matrix_page(request: UserRequest) -> HttpResponseBase:
     }
     # The kind has its own control, so it is no chip.
     del filters.form.fields["kind"]
-    return render(request, "compare/matrix.html", context)
+    return render(request, "resources/compare.html", context)
 
 
 @needs(Role.VIEWER)

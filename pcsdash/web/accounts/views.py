@@ -22,7 +22,7 @@ from pcsdash.fleet.accounts import add_account, change_account, identify, remove
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.regions import partition_of
 from pcsdash.refusals import Invalid
-from pcsdash.web.account_forms import AccountForm
+from pcsdash.web.accounts.forms import AccountForm
 from pcsdash.web.coverage import Area, coverage_of, with_cluster_counts
 from pcsdash.web.downloads import csv_export, wants_csv
 from pcsdash.web.guard import UserRequest, needs

@@ -17,11 +17,11 @@ from pcsdash.fleet.models import Resource
 from pcsdash.paging import PAGE_SIZE
 from pcsdash.pcs.kinds import ACTIVE, SUSPENDED, TRANSITIONS, UPDATE_FAILED, Kind
 from pcsdash.reports.batching import batches
-from pcsdash.web.columns import COLUMNS, LIST_NAMES, SORTS, rows_of
 from pcsdash.web.coverage import coverage_of
 from pcsdash.web.downloads import csv_export, wants_csv
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.lists import order_of, page_of
+from pcsdash.web.resources.columns import COLUMNS, LIST_NAMES, SORTS, rows_of
 
 STATUSES = (ACTIVE, *sorted({*TRANSITIONS, SUSPENDED, UPDATE_FAILED, "CREATE_FAILED", "DELETE_FAILED"}))
 _OF_NODES, _OF_ALL = ("instance_type", "ami"), ("tag", "has", "lacks", "problems")

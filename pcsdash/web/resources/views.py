@@ -17,11 +17,11 @@ from pcsdash.fleet.ownership import owner_of
 from pcsdash.fleet.problems import SYNC_SOURCE
 from pcsdash.pcs.facts import group_ids
 from pcsdash.pcs.kinds import Kind
-from pcsdash.web.change_summaries import UNDER_WAY
-from pcsdash.web.columns import LIST_NAMES, Row
+from pcsdash.web.changes.summaries import UNDER_WAY
 from pcsdash.web.guard import UserRequest, needs
-from pcsdash.web.problems import WORST_FIRST
-from pcsdash.web.wiring import wiring_of
+from pcsdash.web.problems.views import WORST_FIRST
+from pcsdash.web.resources.columns import LIST_NAMES, Row
+from pcsdash.web.resources.diagram import diagram_of
 
 
 @needs(Role.VIEWER)
@@ -44,7 +44,7 @@ def resource_page(request: UserRequest, pk: int) -> HttpResponse:
         "unread": Problem.objects.open().filter(location=resource.location, source=SYNC_SOURCE).first(),
     }
     if resource.kind == Kind.CLUSTER:
-        context["wiring"] = wiring_of([Row(relative, names) for relative in family])
+        context["diagram"] = diagram_of([Row(relative, names) for relative in family])
     elif resource.kind == Kind.QUEUE:
         context["linked"] = [group for group in family if group.aws_id in group_ids(resource.spec)]
     else:

@@ -20,9 +20,9 @@ from pcsdash.changes.replanning import why_irreversible
 from pcsdash.fleet.filtersets import StrictFilterSet, text_filter
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.kinds import Kind
-from pcsdash.web.change_exports import changes_csv, steps_csv
-from pcsdash.web.change_forms import ApplyForm, NoteForm, OverrideForm
-from pcsdash.web.change_summaries import FLAGGED, UNDER_WAY, fields_touched, grouped, notices, summaries
+from pcsdash.web.changes.exports import changes_csv, steps_csv
+from pcsdash.web.changes.forms import ApplyForm, NoteForm, OverrideForm
+from pcsdash.web.changes.summaries import FLAGGED, UNDER_WAY, fields_touched, grouped, notices, summaries
 from pcsdash.web.coverage import coverage_of
 from pcsdash.web.downloads import wants_csv
 from pcsdash.web.guard import UserRequest, needs

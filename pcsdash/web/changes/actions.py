@@ -13,8 +13,8 @@ from django.views.decorators.http import require_POST
 from pcsdash.access.models import Role, User
 from pcsdash.changes import actions, replanning
 from pcsdash.changes.models import Change
-from pcsdash.web.change_forms import ApplyForm, NoteForm, OverrideForm
-from pcsdash.web.changes import find_change, render_change
+from pcsdash.web.changes.forms import ApplyForm, NoteForm, OverrideForm
+from pcsdash.web.changes.views import find_change, render_change
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.refusals import shown
 

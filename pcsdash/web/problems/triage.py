@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 from pcsdash.access.models import Role
 from pcsdash.fleet import triage
 from pcsdash.web.guard import UserRequest, needs
-from pcsdash.web.problems import AcknowledgeForm, MuteForm, find_problem, render_problem
+from pcsdash.web.problems.views import AcknowledgeForm, MuteForm, find_problem, render_problem
 from pcsdash.web.refusals import shown
 
 

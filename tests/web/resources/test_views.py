@@ -12,7 +12,7 @@ def client(account, client_for, operator):
     return client_for(operator)
 
 
-def test_a_cluster_is_shown_in_words_with_its_wiring(client, sandbox, sync):
+def test_a_cluster_is_shown_in_words_with_its_diagram(client, sandbox, sync):
     cluster = sandbox.add_cluster("genomics", settings={"Prolog": MARKUP}, tags={"ManagedBy": "terraform"})
     groups = [sandbox.add_node_group(cluster, name) for name in ("a-login", "cpu", "gpu")]
     queue = sandbox.add_queue(cluster, "batch", node_groups=groups[1:])
@@ -21,9 +21,9 @@ def test_a_cluster_is_shown_in_words_with_its_wiring(client, sandbox, sync):
     for expected in ("Scale down after 10 min", f"Prolog {MARKUP}", "Owner terraform", "Feeds cpu, gpu"):
         assert expected in words(response)
     assert MARKUP not in response.text
-    wiring = response.context["wiring"]
-    assert [box.resource.name for box in wiring.groups] == ["cpu", "gpu", "a-login"]
-    assert len(wiring.queues[0].lines) == 2
+    diagram = response.context["diagram"]
+    assert [box.resource.name for box in diagram.groups] == ["cpu", "gpu", "a-login"]
+    assert len(diagram.queues[0].lines) == 2
     assert "Runs jobs on cpuActive gpuActive" in words(client.get(page_of(queue)))
     assert "Takes jobs from batch" in words(client.get(page_of(groups[1])))
 
@@ -81,5 +81,5 @@ def test_the_picture_marks_the_default_queue_however_slurm_is_told(
     sandbox.add_queue(cluster, "batch", settings={"Default": "true"})
     sandbox.add_queue(cluster, "debug", settings={"Default": "NO"})
     sync()
-    queues = client_for(viewer).get(page_of(cluster)).context["wiring"].queues
+    queues = client_for(viewer).get(page_of(cluster)).context["diagram"].queues
     assert [box.resource.name for box in queues if "default" in box.detail] == ["batch"]

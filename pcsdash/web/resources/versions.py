@@ -30,7 +30,7 @@ def version_list(request: UserRequest) -> HttpResponseBase:
             for row, label, _ in rows
         )
         return csv_export(request, "the Slurm versions", "slurm-versions.csv", header, cells)
-    return render(request, "versions/list.html", {"rows": rows, "coverage": coverage_of(request.user)})
+    return render(request, "resources/versions.html", {"rows": rows, "coverage": coverage_of(request.user)})
 
 
 urlpatterns = [path("versions/", version_list, name="version-list")]

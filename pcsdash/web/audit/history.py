@@ -14,9 +14,9 @@ from pcsdash.pcs.edits import diff
 from pcsdash.pcs.kinds import Kind
 from pcsdash.reports.filtersets import MomentField
 from pcsdash.reports.history import compared, revision_at
-from pcsdash.web.columns import group_names
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.lists import page_of
+from pcsdash.web.resources.columns import group_names
 
 
 class MomentsForm(forms.Form):
@@ -51,7 +51,7 @@ def history_page(request: UserRequest, pk: int) -> HttpResponse:
         context |= {"moment": moment, "revision": revision_at(resource, moment)}
         if against := form.cleaned_data["against"]:
             context["compared"] = compared(resource, moment, against)
-    return render(request, "history/page.html", context)
+    return render(request, "audit/history.html", context)
 
 
 urlpatterns = [path("resources/<int:pk>/history/", history_page, name="history")]

@@ -1,0 +1,1 @@
+"""The pages of changes: the list, the preview and progress, and the buttons."""

@@ -1,0 +1,1 @@
+"""The pages of checklists, and the live panels of other pages."""

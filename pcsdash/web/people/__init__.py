@@ -1,0 +1,1 @@
+"""The pages of users and tokens, and of signing in."""

@@ -1,0 +1,1 @@
+"""The pages of clusters, node groups and queues: lists, details and comparisons."""
