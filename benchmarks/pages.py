@@ -11,7 +11,7 @@ from benchmarks.rig import Rig
 from benchmarks.table import Row
 from pcsdash.audit.models import Event
 from pcsdash.fleet.models import Resource
-from pcsdash.paging import paginate
+from pcsdash.lists.paging import paginate
 
 WARM_UP = 6  # each web process compiles a template the first time that it needs it
 

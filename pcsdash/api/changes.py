@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any
 
 from django.shortcuts import get_object_or_404
@@ -43,13 +44,15 @@ def _change(request: ApiRequest, change_id: int) -> Change:
 
 
 @router.get(
-    "changes", response=listing.Listing[ChangeSummary], openapi_extra=listing.parameters(ChangeFilter)
+    "changes",
+    response=listing.Listing[ChangeSummary],
+    openapi_extra=listing.parameters(ChangeFilter, typed=("state", "awaiting_me")),
 )
 @needs(Role.VIEWER)
 def list_changes(request: ApiRequest, state: ChangeState | None = None, awaiting_me: bool = False) -> Any:
-    """Newest first."""
-    changes = actions.awaiting(request.user) if awaiting_me else scoped(request.user, Change.objects.all())
-    changes = listing.filtered(request, ChangeFilter, changes.filter(state=state) if state else changes)
+    """Newest first. Without `view` or `state`, previews are listed too."""
+    filter_set, changes = partial(ChangeFilter, user=request.user), scoped(request.user, Change.objects.all())
+    changes = listing.filtered(request, filter_set, changes, state=state, awaiting_me=awaiting_me or None)
     return listing.page(request, changes.select_related(*PEOPLE), ["-id"])
 
 

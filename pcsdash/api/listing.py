@@ -1,13 +1,13 @@
 """Lists: `{"items": [...], "next": URL or null}`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from ninja import Schema
 
-from pcsdash.paging import paginate
+from pcsdash.lists.paging import paginate
 from pcsdash.refusals import Invalid
 
 M = TypeVar("M", bound=Model)
@@ -38,23 +38,26 @@ def page(
     return {"items": [item(row) for row in found.items], "next": following}
 
 
-def filtered(request: HttpRequest, filter_set: Any, rows: QuerySet[M]) -> QuerySet[M]:
-    """The rows that pass a django-filter FilterSet, which the pages share."""
-    filters = filter_set(request.GET, rows)
+def filtered(request: HttpRequest, filter_set: Any, rows: QuerySet[M], **typed: object) -> QuerySet[M]:
+    """The rows that pass the list's FilterSet. `typed` has the filters that are arguments of the handler."""
+    query = request.GET.copy()
+    for name, value in typed.items():
+        query[name] = "" if value is None else str(value).lower()
+    filters = filter_set(query, rows)
     if not filters.is_valid():
-        raise Invalid(" ".join(f"{name}: {' '.join(faults)}" for name, faults in filters.errors.items()))
+        raise Invalid(filters.faults())
     passed: QuerySet[M] = filters.qs
     return passed
 
 
-def parameters(filter_set: Any = None) -> dict[str, Any]:
-    """The `openapi_extra` of a list: its paging, and the filters of its FilterSet."""
+def parameters(filter_set: Any = None, typed: Collection[str] = ()) -> dict[str, Any]:
+    """The `openapi_extra` of a list: its paging and its filters. ninja describes the `typed` ones itself."""
     filters = filter_set.base_filters if filter_set else {}
     helps = {name: str(each.extra.get("help_text") or each.label or "") for name, each in filters.items()}
-    described = (helps | _PAGING).items()
     return {
         "parameters": [
             {"in": "query", "name": name, "description": text, "schema": {"type": "string"}}
-            for name, text in described
+            for name, text in (helps | _PAGING).items()
+            if name not in typed
         ]
     }

@@ -1,5 +1,5 @@
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Any
 
 from django.http import Http404
 from ninja import Field, Router, Schema
@@ -10,6 +10,7 @@ from pcsdash.api import listing
 from pcsdash.api.guard import ApiRequest, needs
 from pcsdash.api.schemas import Body, EditOut, KnownErrorOut
 from pcsdash.fleet import triage
+from pcsdash.fleet.filtersets import ProblemFilter, ProblemState
 from pcsdash.fleet.findings.known_errors import KnownError, known_error
 from pcsdash.fleet.findings.versions import versions_in_use
 from pcsdash.fleet.models import Problem
@@ -82,19 +83,15 @@ def _find(request: ApiRequest, problem_id: int) -> Problem:
 
 
 @router.get(
-    "problems", response=listing.Listing[ProblemOut], openapi_extra=listing.parameters(triage.ProblemFilter)
+    "problems",
+    response=listing.Listing[ProblemOut],
+    openapi_extra=listing.parameters(ProblemFilter, typed=("state", "muted")),
 )
 @needs(Role.VIEWER)
-def list_problems(
-    request: ApiRequest, state: Literal["open", "resolved"] | None = None, muted: bool | None = None
-) -> Any:
-    """Newest first. Without `state`, both the open and the resolved; without `muted`, the muted too."""
-    rows = Problem.objects.all()
-    if state:
-        rows = rows.filter(resolved_at__isnull=state == "open")
-    if muted is not None:
-        rows = rows.muted() if muted else rows.unmuted()
-    problems = listing.filtered(request, triage.ProblemFilter, triage.problems_of(request.user, rows))
+def list_problems(request: ApiRequest, state: ProblemState | None = None, muted: bool | None = None) -> Any:
+    """Newest first. Resolved and muted problems are included, unless `state` or `muted` leaves them out."""
+    problems = triage.problems_of(request.user, Problem.objects.all())
+    problems = listing.filtered(request, ProblemFilter, problems, state=state, muted=muted)
     return listing.page(request, problems, ["-id"])
 
 

@@ -3,7 +3,6 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-import django_filters
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -11,7 +10,6 @@ from pcsdash.access.models import Role, User
 from pcsdash.access.scope import may, require, scoped
 from pcsdash.audit.log import log, transaction
 from pcsdash.audit.models import Event
-from pcsdash.fleet.filtersets import StrictFilterSet, text_filter
 from pcsdash.fleet.models import Problem
 from pcsdash.fleet.models.problem import ProblemQuerySet
 from pcsdash.refusals import Invalid, WrongState, checked_text
@@ -23,18 +21,6 @@ CHANGES_SHOWN = 10
 
 _OUTSIDE = ("resource.changed_outside", "resource.created_outside", "resource.deleted_outside")
 _ENDINGS = ("resource.changed", "step.failed")
-
-
-class ProblemFilter(StrictFilterSet):
-    q = text_filter("Search", "Part of a code, a message or a name", method="by_search")
-    account = text_filter("Account", "Its name or ID", method="by_account")
-    region = text_filter("Region", field_name="location__region")
-    code = text_filter("Code")
-    severity = django_filters.ChoiceFilter(label="Severity", choices=Problem.Severity.choices)
-
-    def by_search(self, rows: QuerySet[Problem], name: str, text: str) -> QuerySet[Problem]:
-        fields = ("code", "message", "resource__name", "resource__cluster__name")
-        return rows.filter(Q(*((f"{field}__icontains", text) for field in fields), _connector=Q.OR))
 
 
 def problems_of(user: User, problems: QuerySet[Problem]) -> QuerySet[Problem]:

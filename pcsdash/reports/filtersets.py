@@ -1,8 +1,6 @@
 """The filters on events, shared by the timeline, reports, the API and the command line."""
 
-from collections.abc import Callable, Collection, Iterable
-from datetime import datetime
-from typing import Any
+from collections.abc import Collection, Iterable
 
 import django_filters
 from django import forms
@@ -14,50 +12,7 @@ from pcsdash.access.models import Account, User
 from pcsdash.audit import dates
 from pcsdash.audit.models import Event, Outcome
 from pcsdash.fleet.models import Resource
-from pcsdash.refusals import Invalid
-
-_MOST_VALUES = 100
-
-
-class MomentField(forms.CharField):
-    def __init__(self, *, read: Callable[[str], datetime], **options: Any) -> None:
-        super().__init__(**options)
-        self.read = read
-
-    def clean(self, value: Any) -> datetime | None:
-        try:
-            return self.read(text) if (text := super().clean(value)) else None
-        except Invalid as error:
-            raise forms.ValidationError(str(error)) from error
-
-
-class WordsInput(forms.TextInput):
-    def value_from_datadict(self, data: Any, files: Any, name: str) -> str:
-        return ", ".join(filter(None, data.getlist(name)))
-
-
-class WordsField(forms.CharField):
-    """Several values, given by repeating the parameter or with commas between them."""
-
-    widget = WordsInput
-
-    def clean(self, value: Any) -> list[str]:
-        words = [word.strip() for word in super().clean(value).split(",") if word.strip()]
-        if len(words) > _MOST_VALUES:
-            raise forms.ValidationError(f"Give at most {_MOST_VALUES} values.")
-        return words
-
-
-class MomentFilter(django_filters.Filter):  # type: ignore[misc]
-    field_class = MomentField
-
-
-class WordsFilter(django_filters.Filter):  # type: ignore[misc]
-    field_class = WordsField
-
-
-class IdFilter(django_filters.Filter):  # type: ignore[misc]
-    field_class = forms.IntegerField
+from pcsdash.lists.filtersets import IdFilter, MomentFilter, StrictFilterSet, WordsFilter
 
 
 class PeriodForm(forms.Form):
@@ -84,7 +39,7 @@ def actors(words: Collection[str]) -> set[str]:
     return {*words, *users.values_list("username", flat=True)}
 
 
-class EventFilter(django_filters.FilterSet):  # type: ignore[misc]
+class EventFilter(StrictFilterSet):
     q = django_filters.CharFilter(method="by_text", label="Search")
     since = MomentFilter(
         "time", "gte", read=dates.start_of, label="From", help_text="Such as 2026-03-04 or last month. UTC."
@@ -106,7 +61,9 @@ class EventFilter(django_filters.FilterSet):  # type: ignore[misc]
     def by_text(self, events: QuerySet[Event], _: str, text: str) -> QuerySet[Event]:
         return events.filter(Q(summary__icontains=text) | Q(name__icontains=text) | Q(request_id=text))
 
-    def by_account(self, events: QuerySet[Event], _: str, words: list[str]) -> QuerySet[Event]:
+    def by_account(  # type: ignore[override]
+        self, events: QuerySet[Event], _: str, words: list[str]
+    ) -> QuerySet[Event]:
         return events.filter(account_id__in=account_ids(words))
 
     def by_resource(self, events: QuerySet[Event], _: str, words: list[str]) -> QuerySet[Event]:
@@ -122,9 +79,6 @@ class EventFilter(django_filters.FilterSet):  # type: ignore[misc]
         return events.filter(
             action__in=[known for known in actions() if known in words or known.partition(".")[0] in words]
         )
-
-    def faults(self) -> str:
-        return " ".join(f"{name}: {' '.join(messages)}" for name, messages in self.errors.items())
 
 
 def actions() -> list[str]:

@@ -11,7 +11,8 @@ from django.utils import timezone
 
 from pcsdash.audit.chain import COLUMNS
 from pcsdash.audit.log import log
-from pcsdash.reports import printable, spreadsheet, xlsx
+from pcsdash.lists import spreadsheet
+from pcsdash.reports import printable, xlsx
 from pcsdash.reports.models import Format
 from pcsdash.reports.sections import sections
 from pcsdash.reports.selection import Selection

@@ -12,8 +12,8 @@ from pcsdash.access.people import RESERVED_NAMES
 from pcsdash.access.scope import accounts_of, require, scoped
 from pcsdash.audit.models import Event
 from pcsdash.fleet.models import Resource
+from pcsdash.lists.paging import batches
 from pcsdash.refusals import Invalid
-from pcsdash.reports.batching import batches
 from pcsdash.reports.filtersets import EventFilter, account_ids, actors, arns
 
 M = TypeVar("M", bound=Model)

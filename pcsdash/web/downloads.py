@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from pcsdash.audit.log import log
-from pcsdash.reports.spreadsheet import CONTENT_TYPE, csv_chunks
+from pcsdash.lists.spreadsheet import CONTENT_TYPE, csv_chunks
 from pcsdash.web.guard import UserRequest
 
 

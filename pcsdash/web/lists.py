@@ -1,13 +1,20 @@
-"""What every list page does with its address."""
+"""What every list page does with its URL."""
 
 from collections.abc import Mapping, Sequence
 
 from django.contrib import messages
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, QueryDict
 
-from pcsdash.paging import PAGE_SIZE, M, Page, paginate
+from pcsdash.lists.paging import PAGE_SIZE, M, Page, paginate
 from pcsdash.refusals import Invalid
+
+
+def with_default(request: HttpRequest, name: str, value: str) -> QueryDict:
+    """The query, with this value for a parameter that is missing or empty."""
+    query = request.GET.copy()
+    query[name] = query.get(name) or value
+    return query
 
 
 def page_of(request: HttpRequest, rows: QuerySet[M], order: Sequence[str], size: int = PAGE_SIZE) -> Page[M]:

@@ -14,13 +14,14 @@ from django.views.decorators.http import require_POST
 from pcsdash.access.models import Role, User
 from pcsdash.access.scope import scoped
 from pcsdash.changes.actions import awaiting
+from pcsdash.changes.filtersets import FLAGGED, UNDER_WAY
 from pcsdash.changes.models import Change, ChangeState
 from pcsdash.fleet.models import Location, Problem, Resource
 from pcsdash.fleet.tasks import sync_now
 from pcsdash.fleet.triage import problems_of
-from pcsdash.paging import capped_count
+from pcsdash.lists.paging import capped_count
 from pcsdash.pcs.kinds import ACTIVE, Kind
-from pcsdash.web.changes.summaries import FLAGGED, UNDER_WAY, summaries
+from pcsdash.web.changes.summaries import summaries
 from pcsdash.web.coverage import Reading, coverage_of, with_cluster_counts
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.problems.views import WORST_FIRST

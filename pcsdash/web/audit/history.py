@@ -10,9 +10,9 @@ from pcsdash.access.models import Role
 from pcsdash.access.scope import scoped
 from pcsdash.audit import dates
 from pcsdash.fleet.models import Resource
+from pcsdash.lists.filtersets import MomentField
 from pcsdash.pcs.edits import diff
 from pcsdash.pcs.kinds import Kind
-from pcsdash.reports.filtersets import MomentField
 from pcsdash.reports.history import compared, revision_at
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.lists import page_of

@@ -42,7 +42,7 @@ def event_list(request: UserRequest) -> HttpResponse:
     filters = EventFilter(request.GET, events)
     context = {
         "form": filters.form,
-        "page": page_of(request, filters.qs if filters.is_valid() else events.none(), ["-id"]),
+        "page": page_of(request, filters.qs, ["-id"]),
         "query": query_of(request.GET),
         "accounts": scoped(request.user, Account.objects.all()),
         "actions": action_choices(request.user),

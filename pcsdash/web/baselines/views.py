@@ -14,7 +14,7 @@ from pcsdash.access.scope import require, scoped
 from pcsdash.changes.baselines import checking, library, mending
 from pcsdash.changes.drafts import MAX_TARGETS
 from pcsdash.changes.models import Baseline
-from pcsdash.paging import capped_count
+from pcsdash.lists.paging import capped_count
 from pcsdash.pcs.edits import leaves
 from pcsdash.pcs.kinds import Kind
 from pcsdash.web.baselines.forms import BaselineForm

@@ -7,8 +7,8 @@ from django.http import StreamingHttpResponse
 
 from pcsdash.changes.filtersets import ChangeFilter
 from pcsdash.changes.models import Change, Step, StepState
+from pcsdash.lists.paging import batches
 from pcsdash.pcs.kinds import Kind
-from pcsdash.reports.batching import batches
 from pcsdash.web.changes.summaries import summaries
 from pcsdash.web.downloads import csv_export
 from pcsdash.web.guard import UserRequest

@@ -6,15 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Count, Q
+from django.db.models import Count
 
-from pcsdash.changes.models import Change, ChangeState, Step, StepState
-from pcsdash.changes.models.change import STARTED, UNFINISHED
+from pcsdash.changes.models import Change, Step, StepState
+from pcsdash.changes.models.change import UNFINISHED
 from pcsdash.pcs.kinds import Kind, Operation
 from pcsdash.web.wording import label_of
-
-UNDER_WAY = Q(state__in=(*STARTED, ChangeState.AWAITING_APPROVAL))
-FLAGGED = ~Q(overridden_by=None) & Q(override_reviewed_by=None)
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import django_filters
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Q
 from django.forms import Form
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
@@ -12,61 +11,34 @@ from django.urls import path
 from pcsdash.access.models import Account, Role, User
 from pcsdash.access.scope import may, scoped
 from pcsdash.changes import waves
-from pcsdash.changes.actions import awaiting
-from pcsdash.changes.filtersets import ChangeFilter
+from pcsdash.changes.filtersets import VIEWS, ChangeFilter, StepFilter
 from pcsdash.changes.models import Change, ChangeState, Step, StepState
 from pcsdash.changes.models.change import MOVING, PEOPLE, WENT_WRONG
 from pcsdash.changes.replanning import why_irreversible
-from pcsdash.fleet.filtersets import StrictFilterSet, text_filter
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.kinds import Kind
 from pcsdash.web.changes.exports import changes_csv, steps_csv
 from pcsdash.web.changes.forms import ApplyForm, NoteForm, OverrideForm
-from pcsdash.web.changes.summaries import FLAGGED, UNDER_WAY, fields_touched, grouped, notices, summaries
+from pcsdash.web.changes.summaries import fields_touched, grouped, notices, summaries
 from pcsdash.web.coverage import coverage_of
 from pcsdash.web.downloads import wants_csv
 from pcsdash.web.guard import UserRequest, needs
-from pcsdash.web.lists import page_of
+from pcsdash.web.lists import page_of, with_default
 
 STEPS_PER_PAGE = 25
 FEW_STEPS = 3  # up to this many are shown open, with no summary above them
-VIEWS = {
-    "all": "All",
-    "mine": "For my approval",
-    "active": "In flight",
-    "failed": "Failed",
-    "flagged": "Overrides",
-    "planned": "Previews",
-}
-
-
-class StepFilter(StrictFilterSet):
-    q = text_filter("Target", method="by_search")
-    state = django_filters.ChoiceFilter(label="State", choices=StepState.choices)
-
-    def by_search(self, rows: QuerySet[Step], name: str, text: str) -> QuerySet[Step]:
-        return rows.filter(Q(name__icontains=text) | Q(resource__cluster__name__icontains=text) | Q(arn=text))
 
 
 @needs(Role.VIEWER)
 def change_list(request: UserRequest) -> HttpResponseBase:
-    view = request.GET["view"] if request.GET.get("view") in VIEWS else "all"
-    condition = {
-        # Previews that were never applied would drown the rest.
-        "all": ~Q(applied_at=None),
-        "mine": Q(pk__in=awaiting(request.user).values("pk")),
-        "active": UNDER_WAY,
-        "failed": Q(state=ChangeState.FAILED),
-        "flagged": FLAGGED,
-        "planned": Q(applied_at=None),
-    }[view]
-    changes = scoped(request.user, Change.objects.filter(condition).select_related("requested_by"))
-    filters = ChangeFilter(request.GET, changes)
+    query = with_default(request, "view", "all")
+    changes = scoped(request.user, Change.objects.select_related("requested_by"))
+    filters = ChangeFilter(query, changes, request.user)
     if wants_csv(request) and filters.is_valid():
         return changes_csv(request, filters)
     page = page_of(request, filters.qs, ["-pk"])
     context = {
-        "view": view,
+        "view": query["view"],
         "views": VIEWS,
         "form": filters.form,
         "coverage": coverage_of(request.user),

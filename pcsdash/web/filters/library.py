@@ -15,7 +15,7 @@ from pcsdash.filters.publishing import publications
 from pcsdash.filters.results import checks_of, latest_versions, with_case_counts
 from pcsdash.filters.starters import SKELETON, STARTERS
 from pcsdash.filters.text import MOST_LINES_COMPARED, lines_of, unified_diff
-from pcsdash.reports.batching import batches
+from pcsdash.lists.paging import batches
 from pcsdash.web import refusals
 from pcsdash.web.downloads import attachment, csv_export, wants_csv
 from pcsdash.web.filters.forms import BenchForm, ScriptForm, VersionForm

@@ -21,7 +21,7 @@ from pcsdash.access.backend import HAS_TOTP
 from pcsdash.access.models import Account, Grant, Role, Token, User
 from pcsdash.access.scope import may, scoped
 from pcsdash.audit.log import transaction
-from pcsdash.reports.batching import batches
+from pcsdash.lists.paging import batches
 from pcsdash.web.downloads import csv_export, wants_csv
 from pcsdash.web.guard import UserRequest, needs, signed_in
 from pcsdash.web.lists import page_of

@@ -10,18 +10,17 @@ from django.urls import path
 
 from pcsdash.access.models import Role, User
 from pcsdash.access.scope import scoped
+from pcsdash.fleet.filtersets import ProblemFilter, ProblemState
 from pcsdash.fleet.findings.known_errors import known_error
 from pcsdash.fleet.models import Problem
-from pcsdash.fleet.models.problem import ProblemQuerySet
-from pcsdash.fleet.triage import NOTE_LIMIT, ProblemFilter, changes_before, may_triage, problems_of
-from pcsdash.reports.batching import batches
+from pcsdash.fleet.triage import NOTE_LIMIT, changes_before, may_triage, problems_of
+from pcsdash.lists.paging import batches
 from pcsdash.web.coverage import coverage_of
 from pcsdash.web.downloads import csv_export, wants_csv
 from pcsdash.web.guard import UserRequest, needs
-from pcsdash.web.lists import page_of
+from pcsdash.web.lists import page_of, with_default
 
 WORST_FIRST = ("severity", "-pk")  # "error" sorts before "warning"
-STATES = ("open", "muted", "resolved")
 OCCURRENCES = 10
 
 _MUTES = [(1, "1 hour"), (24, "1 day"), (7 * 24, "1 week"), (30 * 24, "30 days"), (365 * 24, "1 year")]
@@ -49,23 +48,20 @@ class MuteForm(forms.Form):
     )
 
 
-def _in_state(state: str) -> ProblemQuerySet:
-    if state == "resolved":
-        return Problem.objects.exclude(resolved_at=None)
-    return Problem.objects.open().muted() if state == "muted" else Problem.objects.open().unmuted()
-
-
 @needs(Role.VIEWER)
 def problem_list(request: UserRequest) -> HttpResponseBase:
-    state = request.GET["state"] if request.GET.get("state") in STATES else "open"
-    filters = ProblemFilter(request.GET, problems_of(request.user, _in_state(state)))
+    query = with_default(request, "state", ProblemState.OPEN)
+    state, problems = query["state"], Problem.objects.all()
+    if state == ProblemState.OPEN and not query.get("muted"):
+        problems = problems.unmuted()  # The muted ones have their own tab.
+    filters = ProblemFilter(query, problems_of(request.user, problems))
     order = ["-resolved_at"] if state == "resolved" else WORST_FIRST
     if wants_csv(request) and filters.is_valid():
         rows, used = _csv_rows(filters.qs, order), filters.form.cleaned_data
         return csv_export(request, f"the {state} problems", f"{state}-problems.csv", _CSV_HEADER, rows, used)
     context = {
         "state": state,
-        "states": STATES,
+        "states": list(ProblemState),
         "severities": Problem.Severity.values,
         "form": filters.form,
         "coverage": coverage_of(request.user),

@@ -14,9 +14,8 @@ from pcsdash.changes.drafts import MAX_TARGETS
 from pcsdash.fleet.conditions import spec_text
 from pcsdash.fleet.filtersets import ResourceFilter
 from pcsdash.fleet.models import Resource
-from pcsdash.paging import PAGE_SIZE
+from pcsdash.lists.paging import PAGE_SIZE, batches
 from pcsdash.pcs.kinds import ACTIVE, SUSPENDED, TRANSITIONS, UPDATE_FAILED, Kind
-from pcsdash.reports.batching import batches
 from pcsdash.web.coverage import coverage_of
 from pcsdash.web.downloads import csv_export, wants_csv
 from pcsdash.web.guard import UserRequest, needs

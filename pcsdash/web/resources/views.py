@@ -10,6 +10,7 @@ from django.urls import path
 
 from pcsdash.access.models import Role
 from pcsdash.access.scope import scoped
+from pcsdash.changes.filtersets import UNDER_WAY
 from pcsdash.changes.models import Change
 from pcsdash.changes.models.change import UNFINISHED
 from pcsdash.fleet.models import Problem, Resource
@@ -17,7 +18,6 @@ from pcsdash.fleet.ownership import owner_of
 from pcsdash.fleet.problems import SYNC_SOURCE
 from pcsdash.pcs.facts import group_ids
 from pcsdash.pcs.kinds import Kind
-from pcsdash.web.changes.summaries import UNDER_WAY
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.problems.views import WORST_FIRST
 from pcsdash.web.resources.columns import LIST_NAMES, Row

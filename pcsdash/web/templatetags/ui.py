@@ -15,7 +15,7 @@ from django.utils.html import format_html
 from pcsdash.access import scope
 from pcsdash.access.models import Role, User
 from pcsdash.fleet.models import Resource
-from pcsdash.paging import Page
+from pcsdash.lists.paging import Page
 from pcsdash.pcs.kinds import Kind, has_failed, in_transition
 from pcsdash.pcs.spec import Spec
 from pcsdash.web import wording
@@ -129,7 +129,9 @@ def chips(context: RequestContext, form: forms.BaseForm) -> dict[str, Any]:
     query, found = context.request.GET.copy(), []
     query.pop("cursor", None)
     for field in form:
-        values = [] if field.name == "sort" else [value for value in query.getlist(field.html_name) if value]
+        if field.is_hidden or field.name == "sort":
+            continue
+        values = [value for value in query.getlist(field.html_name) if value]
         labels = {str(value): label for value, label in getattr(field.field, "choices", ())} if values else {}
         for value in values:
             rest = query.copy()

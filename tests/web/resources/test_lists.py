@@ -3,7 +3,7 @@ import csv
 import pytest
 
 from pcsdash.audit.models import Event
-from pcsdash.reports import batching
+from pcsdash.lists import paging
 from tests.support.pages import words
 
 
@@ -43,7 +43,7 @@ def test_a_list_holds_only_the_users_accounts(client, client_for, outsider):
 
 @pytest.mark.parametrize("path", ["/clusters/", "/node-groups/", "/queues/"])
 def test_the_csv_holds_every_page_in_every_order(client, monkeypatch, path):
-    monkeypatch.setattr(batching, "BATCH_SIZE", 1)
+    monkeypatch.setattr(paging, "BATCH_SIZE", 1)
     for sort in ("name", "-status", "account", "region", "-modified", "cluster", "-version"):
         shown = [resource.arn for resource in client.get(path, {"sort": sort}).context["page"].items]
         assert [row["ARN"] for row in exported(client, path, sort=sort)] == shown

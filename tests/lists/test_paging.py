@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from pcsdash.access.models import User
-from pcsdash.paging import capped_count, paginate
+from pcsdash.lists.paging import capped_count, paginate
 from pcsdash.refusals import Invalid
 
 

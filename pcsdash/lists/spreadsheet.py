@@ -14,14 +14,14 @@ _SUSPECT_STARTS = _FORMULA_STARTS | {chr(code) for code in range(0x3001) if code
 
 def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[bytes]:
     """The file, piece by piece. Numbers stay numbers, None is empty, and times are ISO 8601 in UTC."""
-    # Without the mark, Excel reads the file in the system's legacy code page.
+    # Without the byte order mark, Excel reads the file in the system's legacy code page.
     lines = chain([f"\ufeff{_line(header)}"], map(_line, rows))
     while chunk := "".join(islice(lines, _CHUNK_LINES)):
         yield chunk.encode(errors="replace")
 
 
 def _line(row: Sequence[object]) -> str:
-    """As `csv.QUOTE_NONNUMERIC` would write it, in half the time: that looks at each character twice.
+    """As `csv.QUOTE_NONNUMERIC` would write it, in half the time: that reads each character twice.
 
     All text is quoted, since importers may also split at semicolons and tabs.
     """

@@ -1,6 +1,6 @@
-"""Keyset paging: a page costs the same however deep it lies, and rows that arrive meanwhile shift nothing."""
+"""Keyset paging: a late page costs the same as the first, and new rows do not shift the pages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
@@ -14,6 +14,7 @@ from pcsdash.refusals import Invalid
 M = TypeVar("M", bound=Model)
 
 PAGE_SIZE = 50
+BATCH_SIZE = 1000
 COUNT_CAP = 2_500
 
 
@@ -71,6 +72,15 @@ def paginate(
         cursor_at(items[0], False) if items and has_previous else None,
         rows,
     )
+
+
+def batches(rows: QuerySet[M], order: Sequence[str]) -> Iterator[list[M]]:
+    """All the rows, for an export. Memory use stays flat, and no database cursor is held open."""
+    page = paginate(rows, order, size=BATCH_SIZE)
+    yield page.items
+    while page.next:
+        page = paginate(rows, order, page.next, BATCH_SIZE)
+        yield page.items
 
 
 def total_order(order: Sequence[str]) -> list[str]:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pcsdash.reports.spreadsheet import csv_chunks
+from pcsdash.lists.spreadsheet import csv_chunks
 
 
 def read(*rows):
