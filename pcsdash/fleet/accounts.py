@@ -1,4 +1,8 @@
-"""Adding, changing and removing an account, together with its regions. The doors check the admin's role."""
+"""Adding, changing and removing an account, together with its regions.
+
+`actor` is the user who asks, and must be an admin. A caller on the server, such as the command line,
+has no role to check, and gives only its name for the audit log.
+"""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +12,8 @@ from django.db import IntegrityError
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from pcsdash.access.models import Account
+from pcsdash.access.models import Account, Role, User
+from pcsdash.access.scope import require
 from pcsdash.audit.log import log, transaction
 from pcsdash.aws.credentials import Login, forget, identity_of
 from pcsdash.aws.errors import AwsError, BadCredentials, Denied
@@ -27,8 +32,9 @@ _TEXTS = {
 _SWITCHES = ("writable", "require_approval", "slurm_view")
 
 
-def add_account(name: str, regions: Iterable[str], *, actor: str, **options: Any) -> Account:
+def add_account(name: str, regions: Iterable[str], *, actor: User | str, **options: Any) -> Account:
     """Add the account that the credentials belong to, and pin it to that ID. Options are Account's fields."""
+    actor = _checked_admin(actor, None)
     regions = checked_regions(regions)
     account = Account(name=name, home_region=regions[0], **options)
     _check(account)
@@ -49,9 +55,10 @@ def add_account(name: str, regions: Iterable[str], *, actor: str, **options: Any
 
 
 def change_account(
-    account: Account, *, actor: str, regions: Iterable[str] | None = None, **options: Any
+    account: Account, *, actor: User | str, regions: Iterable[str] | None = None, **options: Any
 ) -> Account:
     """Change the given fields. A region that is left out loses its mirror; its events stay."""
+    actor = _checked_admin(actor, account.pk)
     account = Account.objects.get(pk=account.pk)
     had = list(account.locations.order_by("pk").values_list("region", flat=True))
     before, old_login = _settings(account, had), account.login()
@@ -81,8 +88,9 @@ def change_account(
     return account
 
 
-def remove_account(account: Account, *, actor: str) -> None:
+def remove_account(account: Account, *, actor: User | str) -> None:
     """Forget the account and its mirror. Nothing changes in AWS, and its events and changes stay."""
+    actor = _checked_admin(actor, account.pk)
     with transaction():
         _remove_locations(account.locations.all())
         log("account.removed", f"Removed account {account}", actor=actor, about=account.subject)
@@ -100,7 +108,7 @@ def identify(login: Login) -> str:
 
 
 def sign_in_advice(login: Login) -> str:
-    """What to look at when there are no credentials, or AWS refuses them."""
+    """What to check when there are no credentials, or AWS refuses them."""
     source = f"the profile {login.profile}" if login.profile else "the default credentials"
     trust = ", and the role's trust policy and external ID" if login.role_arn else ""
     return f"Check {source} where pcsdash runs{trust}."
@@ -116,6 +124,14 @@ def checked_regions(regions: Iterable[str]) -> list[str]:
         if partition_of(region) != partition_of(regions[0]):
             raise Invalid(f"{regions[0]} and {region} are in different partitions, so in different accounts.")
     return regions
+
+
+def _checked_admin(actor: User | str, account_id: str | None) -> str:
+    """The actor's name, after checking the admin role on the account. None stands for all accounts."""
+    if isinstance(actor, str):
+        return actor
+    require(actor, Role.ADMIN, [account_id])
+    return actor.username
 
 
 def _check(account: Account) -> None:

@@ -1,4 +1,4 @@
-"""Replies that a browser saves as a file. Every list's CSV leaves through `csv_export`, which logs it."""
+"""Responses that a browser saves as a file. Every list's CSV is sent by `csv_export`, which logs it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -27,10 +27,17 @@ def csv_export(
     header: Sequence[str],
     rows: Iterable[Sequence[object]],
     filters: Mapping[str, Any] | None = None,
+    count: int | None = None,
 ) -> StreamingHttpResponse:
-    """`what` and the `filters` that are set go into the event."""
+    """Log the export with its filters and row count, and then stream it.
+
+    A long list gives its `count`. Otherwise the rows are read into memory to count them.
+    """
+    if count is None:
+        rows = list(rows)
+        count = len(rows)
     used = {name: value for name, value in (filters or {}).items() if value}
-    log("export.made", f"Exported {what} as CSV", actor=request.user.username, filters=used)
+    log("export.made", f"Exported {what} as CSV", actor=request.user.username, filters=used, rows=count)
     chunks = csv_chunks(header, rows)
     return StreamingHttpResponse(chunks, content_type=CONTENT_TYPE, headers=_saved_as(filename))
 

@@ -1,6 +1,7 @@
 import pytest
+from django.core.exceptions import PermissionDenied
 
-from pcsdash.access.models import Account
+from pcsdash.access.models import Account, Role
 from pcsdash.audit.models import Event
 from pcsdash.fleet.accounts import add_account, change_account, remove_account
 from pcsdash.fleet.models import Resource
@@ -57,3 +58,18 @@ def test_an_account_is_removed_only_with_no_write_in_flight_and_its_history_stay
     assert not Resource.objects.exists()
     assert desk.follow(change)["steps"][0]["arn"] == cluster
     assert Event.objects.filter(arn=cluster, action="resource.changed").exists()
+
+
+def test_a_user_must_be_an_admin_of_the_account_and_of_all_to_add_one(account, operator, outsider, make_user):
+    local = make_user("local", Role.ADMIN, account)
+    for user in (operator, outsider):
+        with pytest.raises(PermissionDenied, match="admin role"):
+            change_account(account, actor=user, writable=False)
+        with pytest.raises(PermissionDenied, match="admin role"):
+            remove_account(account, actor=user)
+    with pytest.raises(PermissionDenied, match="all accounts"):
+        add_account("lab", ["us-east-1"], actor=local)
+    assert Account.objects.get(pk=account.pk).writable
+
+    assert not change_account(account, actor=local, writable=False).writable
+    assert Event.objects.get(action="account.changed").actor == "local"

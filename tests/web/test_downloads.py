@@ -10,7 +10,9 @@ from pcsdash.filters.starters import SKELETON
 def export(client, path, **query):
     assert "format=csv" in client.get(path).text
     content = client.get(path, {"format": "csv", **query}).getvalue()
-    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
+    rows = list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
+    assert Event.objects.filter(action="export.made").latest("id").detail["rows"] == len(rows)
+    return rows
 
 
 def exports():

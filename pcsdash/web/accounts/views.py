@@ -79,13 +79,14 @@ def account_remove(request: UserRequest, account_id: str) -> HttpResponse:
     with shown(request):
         if request.POST.get("name", "").strip() != account.name:
             raise Invalid(f"To remove {account}, type its name exactly.")
-        remove_account(account, actor=request.user.username)
+        remove_account(account, actor=request.user)
         messages.success(request, f"Removed {account}. Nothing was changed in AWS.")
         return redirect("account-list")
     return redirect("account-edit", account_id)
 
 
 def _administered(user: User, account_id: str) -> Account:
+    """Only its admins may see the form, which shows the external ID and can test the credentials."""
     account = get_object_or_404(scoped(user, Account.objects.all()), pk=account_id)
     require(user, Role.ADMIN, [account.pk])
     return account
@@ -122,7 +123,7 @@ def _form_page(request: UserRequest, account: Account | None) -> HttpResponse:
 
 
 def _save(request: UserRequest, form: AccountForm, account: Account | None) -> HttpResponse:
-    values = {"regions": form.chosen_regions, "actor": request.user.username, **form.options}
+    values = {"regions": form.chosen_regions, "actor": request.user, **form.options}
     if account:
         messages.success(request, f"Saved {change_account(account, **values)}.")
         return redirect("account-list")

@@ -55,7 +55,7 @@ def baseline_page(request: UserRequest, pk: int) -> HttpResponseBase:
         columns = (*place, "message", "first_seen", "muted_until", "resource__arn")
         rows = problems.order_by("resource__name", "pk").values_list(*columns)
         header = ["Name", "Account", "Region", "Departure", "Since", "Muted until", "ARN"]
-        return csv_export(request, f"the departures from baseline {pk}", "departures.csv", header, list(rows))
+        return csv_export(request, f"the departures from baseline {pk}", "departures.csv", header, rows)
     detailed = problems.select_related("resource__account", "resource__cluster")
     page = page_of(request, detailed, ["resource__name"], DEPARTURES_PER_PAGE)
     kind = Kind(baseline.kind)

@@ -22,7 +22,8 @@ def changes_csv(request: UserRequest, filters: ChangeFilter) -> StreamingHttpRes
     header = ["Change", "What", "State", "Reason", "Ticket", *people, "Planned", "Applied", "Ended"]
     header += [f"Targets {state}" for state in StepState.values]
     rows = _change_rows(filters.qs.select_related(*_PEOPLE))
-    return csv_export(request, "the change list", "changes.csv", header, rows, filters.form.cleaned_data)
+    used, count = filters.form.cleaned_data, filters.qs.count()
+    return csv_export(request, "the change list", "changes.csv", header, rows, used, count)
 
 
 def _change_rows(changes: QuerySet[Change]) -> Iterator[list[object]]:

@@ -18,6 +18,7 @@ from django.views.decorators.http import require_POST
 
 from pcsdash.access import links, people, tokens
 from pcsdash.access.backend import HAS_TOTP
+from pcsdash.access.filtersets import UserFilter
 from pcsdash.access.models import Account, Grant, Role, Token, User
 from pcsdash.access.scope import may, scoped
 from pcsdash.audit.log import transaction
@@ -90,11 +91,12 @@ def _users(admin: User) -> QuerySet[User]:
 
 @needs(Role.ADMIN)
 def user_list(request: UserRequest) -> HttpResponseBase:
-    text = request.GET.get("q", "").strip()
-    users = _users(request.user).filter(username__icontains=text)
-    if wants_csv(request):
+    filters = UserFilter(request.GET, _users(request.user))
+    users = filters.qs
+    if wants_csv(request) and filters.is_valid():
         header = ["Name", "Roles", "Active", "Single sign-on", "Second factor", "Last sign-in"]
-        return csv_export(request, "the list of people", "people.csv", header, _csv_rows(users), {"q": text})
+        rows, used = _csv_rows(users), filters.form.cleaned_data
+        return csv_export(request, "the list of people", "people.csv", header, rows, used, users.count())
     return render(request, "people/user_list.html", {"page": page_of(request, users, ["username"])})
 
 

@@ -58,7 +58,8 @@ def problem_list(request: UserRequest) -> HttpResponseBase:
     order = ["-resolved_at"] if state == "resolved" else WORST_FIRST
     if wants_csv(request) and filters.is_valid():
         rows, used = _csv_rows(filters.qs, order), filters.form.cleaned_data
-        return csv_export(request, f"the {state} problems", f"{state}-problems.csv", _CSV_HEADER, rows, used)
+        what, filename = f"the {state} problems", f"{state}-problems.csv"
+        return csv_export(request, what, filename, _CSV_HEADER, rows, used, filters.qs.count())
     context = {
         "state": state,
         "states": list(ProblemState),

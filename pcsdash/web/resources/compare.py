@@ -53,7 +53,8 @@ def matrix_page(request: UserRequest) -> HttpResponseBase:
         labels = (": ".join(filter(None, label_of(each.path, kind))) for each in settings)
         header = ["Name", "Cluster", "Account", "Region", *labels, "ARN"]
         what, rows = f"a comparison of {kind.label}s", _csv_rows(everything, settings)
-        return csv_export(request, what, f"{kind}s-compared.csv", header, rows, filters.form.cleaned_data)
+        used = filters.form.cleaned_data
+        return csv_export(request, what, f"{kind}s-compared.csv", header, rows, used, len(everything))
 
     page = page_of(request, filters.qs.only("name"), ORDER, COLUMNS_PER_PAGE)
     resources = list(_headings(Resource.objects.filter(pk__in=[each.pk for each in page.items])))

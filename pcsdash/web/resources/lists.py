@@ -49,7 +49,8 @@ def resource_list(request: UserRequest, kind: Kind) -> HttpResponseBase:
         labels = [column.label for column in COLUMNS[kind]]
         header = ["Name", "Status", "Open problems", *labels, "Modified", "Account ID", "ARN"]
         rows, used = _csv_rows(kind, resources, order), filters.form.cleaned_data
-        return csv_export(request, f"the {kind.label} list", f"{kind}s.csv", header, rows, used)
+        what = f"the {kind.label} list"
+        return csv_export(request, what, f"{kind}s.csv", header, rows, used, filters.qs.count())
 
     # "All that match" is the list itself on one page, so what is selected is exactly what was shown.
     all_ticked = request.GET.get("select") == "all"

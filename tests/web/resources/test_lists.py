@@ -52,7 +52,7 @@ def test_the_csv_holds_every_page_in_every_order(client, monkeypatch, path):
 def test_an_export_is_filtered_safe_and_logged(client):
     (row,) = exported(client, "/queues/", cluster="beta")
     assert (row["Cluster"], row["Node groups"], row["Max time"]) == ("beta", "login", "'=1+1")
-    assert Event.objects.get(action="export.made").detail == {"filters": {"cluster": "beta"}}
+    assert Event.objects.get(action="export.made").detail == {"filters": {"cluster": "beta"}, "rows": 1}
 
 
 def test_bad_addresses_get_an_explanation(client):
