@@ -15,6 +15,49 @@ from typing import Any
 
 # fmt: off
 MOVED: dict[str, str] = {
+    "api.events": "api.audit",
+    "api.fleet": "api.resources",
+    "api.triage": "api.problems",
+    "fleet.filtersets:MOST_REPEATS": "lists.filtersets:MOST_REPEATS",
+    "fleet.filtersets:RepeatedField": "lists.filtersets:RepeatedField",
+    "fleet.filtersets:RepeatedFilter": "lists.filtersets:RepeatedFilter",
+    "fleet.filtersets:RepeatedInput": "lists.filtersets:RepeatedInput",
+    "fleet.triage:ProblemFilter": "fleet.filtersets:ProblemFilter",
+    "paging": "lists.paging",
+    "reports.batching": "lists.paging",
+    "reports.filtersets:MomentField": "lists.filtersets:MomentField",
+    "reports.filtersets:WordsField": "lists.filtersets:WordsField",
+    "reports.filtersets:WordsInput": "lists.filtersets:WordsInput",
+    "reports.spreadsheet": "lists.spreadsheet",
+    "web.account_forms": "web.accounts.forms",
+    "web.accounts": "web.accounts.views",
+    "web.audit": "web.audit.views",
+    "web.baseline_forms": "web.baselines.forms",
+    "web.baselines": "web.baselines.views",
+    "web.change_actions": "web.changes.actions",
+    "web.change_exports": "web.changes.exports",
+    "web.change_forms": "web.changes.forms",
+    "web.change_summaries": "web.changes.summaries",
+    "web.change_summaries:FLAGGED": "changes.filtersets:FLAGGED",
+    "web.change_summaries:UNDER_WAY": "changes.filtersets:UNDER_WAY",
+    "web.changes": "web.changes.views",
+    "web.changes:StepFilter": "changes.filtersets:StepFilter",
+    "web.columns": "web.resources.columns",
+    "web.compare": "web.resources.compare",
+    "web.editing.finding": "web.editing.lookup",
+    "web.history": "web.audit.history",
+    "web.live": "web.live.views",
+    "web.live_chart": "web.live.chart",
+    "web.people": "web.people.views",
+    "web.problems": "web.problems.views",
+    "web.resource_lists": "web.resources.lists",
+    "web.resources": "web.resources.views",
+    "web.sign_in": "web.people.sign_in",
+    "web.triage": "web.problems.triage",
+    "web.versions": "web.resources.versions",
+    "web.wiring": "web.resources.diagram",
+    "web.wiring:Wiring": "web.resources.diagram:Diagram",
+    "web.wiring:wiring_of": "web.resources.diagram:diagram_of",
 }
 # fmt: on
 
@@ -40,9 +83,14 @@ class OldModules(MetaPathFinder):
         if place := self.table.get(f"{module}:{name}"):
             new_module, _, new_name = place.partition(":")
             return reduce(getattr, new_name.split("."), import_module(new_module))
-        if (place := self.table.get(module)) and not name.startswith("__"):
+        if (place := self.table.get(module)) and not name.startswith("__") and not _is_below(module, name):
             return getattr(import_module(place), name)
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
+
+
+def _is_below(module: str, name: str) -> bool:
+    """A module may have become a package. Its own modules then win over the names that it forwards."""
+    return PathFinder.find_spec(f"{module}.{name}", vars(sys.modules[module]).get("__path__", [])) is not None
 
 
 class _Forwarding(Loader):
