@@ -18,7 +18,8 @@ from tests.support.programs import ROOT
 
 LISTS = (
     "/aws-accounts/", "/baselines/", "/baselines/{baseline}/", "/changes/", "/changes/{change}/",
-    "/clusters/", "/node-groups/", "/queues/", "/compare/", "/filters/", "/users/", "/problems/", "/versions/",
+    "/clusters/", "/node-groups/", "/queues/", "/compare/", "/filters/", "/users/", "/problems/",
+    "/versions/",
 )  # fmt: skip
 
 
