@@ -1,9 +1,11 @@
 """The manual's links lead somewhere, and it leaves out no page or variable."""
 
+import json
 import re
 
 import pytest
 
+from pcsdash.aws.permissions import READ
 from tests.support.programs import ROOT
 
 README = ROOT / "README.md"
@@ -50,3 +52,9 @@ def test_the_configuration_page_has_each_variable_and_no_page_has_another():
     read = variables(" ".join(path.read_text() for path in (ROOT / "pcsdash/settings").glob("*.py")))
     assert variables((ROOT / "docs/configuration.md").read_text()) == read
     assert variables(" ".join(page.read_text() for page in [README, *PAGES])) == read
+
+
+def test_the_walk_through_grants_what_a_sync_needs_and_no_write_but_tagging():
+    [policy] = re.findall(r"```json(.*?)```", (ROOT / "docs/first-change.md").read_text(), flags=re.DOTALL)
+    [statement] = json.loads(policy)["Statement"]
+    assert set(statement["Action"]) == {*READ.actions, "pcs:TagResource", "pcs:UntagResource"}
