@@ -17,7 +17,6 @@ PAGE_FAMILIES = (
     "overview",
     "people.sign_in",
     "people.views",
-    "problems.triage",
     "problems.views",
     "reports",
     "resources.compare",

@@ -1,3 +1,5 @@
+"""Alert destinations, and the alerts that were delivered."""
+
 from datetime import datetime
 from typing import Any
 

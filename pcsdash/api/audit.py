@@ -1,3 +1,5 @@
+"""The audit log's events, and a resource's past states."""
+
 from datetime import datetime
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""Planning a change, and each action on one."""
+
 from functools import partial
 from typing import Any
 

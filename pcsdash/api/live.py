@@ -1,3 +1,5 @@
+"""Instances, capacity and jobs, and the checklists."""
+
 from datetime import datetime
 from typing import Any
 

@@ -1,14 +1,21 @@
-"""Reading a JSON body within limits, so that nothing below meets a value that it cannot hold."""
+"""Reading a request strictly: a JSON body within limits, and only the query parameters of its route."""
 
 import json
+import re
+from collections.abc import Callable
+from functools import cache, wraps
 from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest
+from ninja import NinjaAPI
 from ninja.parser import Parser
 
+from pcsdash.refusals import Invalid
 from pcsdash.text import is_storable
+
+Handler = Callable[..., Any]
 
 MAX_DEPTH = 20
 MAX_DIGITS = 18
@@ -43,7 +50,7 @@ def _constant(name: str) -> None:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Of a repeated key only the last would count, and part of a patch would be lost in silence."""
+    """Refuse a repeated key. Only its last value would count, so part of a patch would be silently lost."""
     members: dict[str, Any] = {}
     for key, value in pairs:
         if key in members:
@@ -60,3 +67,30 @@ def _check(value: Any, depth: int) -> None:
             raise BadBody(f"it is nested more than {MAX_DEPTH} deep")
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             _check(item, depth - 1)
+
+
+def refuse_unknown_parameters(api: NinjaAPI) -> None:
+    """Refuse any query parameter that the OpenAPI schema does not list for the route.
+
+    If it were ignored, a misspelt filter would select the whole fleet, and `?dry_run=1` would write.
+    """
+    paths = cache(lambda: api.get_openapi_schema()["paths"])
+
+    def decorate(handler: Handler) -> Handler:
+        @wraps(handler)
+        def checked(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+            if request.GET and request.resolver_match and request.method:
+                path = "/" + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", request.resolver_match.route)
+                _check_query(request, paths()[path][request.method.lower()])
+            return handler(request, *args, **kwargs)
+
+        return checked
+
+    api.add_decorator(decorate)
+
+
+def _check_query(request: HttpRequest, operation: dict[str, Any]) -> None:
+    known = sorted({each["name"] for each in operation["parameters"] if each["in"] == "query"})
+    for name in request.GET:
+        if name not in known:
+            raise Invalid(f"There is no query parameter {name[:100]!r}. Here: {', '.join(known) or 'none'}.")

@@ -1,4 +1,6 @@
-from datetime import date, datetime
+"""Listing, acknowledging and muting problems."""
+
+from datetime import datetime
 from typing import Any
 
 from django.http import Http404
@@ -12,9 +14,7 @@ from pcsdash.api.schemas import Body, EditOut, KnownErrorOut
 from pcsdash.fleet import triage
 from pcsdash.fleet.filtersets import ProblemFilter, ProblemState
 from pcsdash.fleet.findings.known_errors import KnownError, known_error
-from pcsdash.fleet.findings.versions import versions_in_use
 from pcsdash.fleet.models import Problem
-from pcsdash.slurm.versions import Support
 
 router = Router(tags=["problems"])
 
@@ -54,17 +54,6 @@ class PriorChangeOut(Schema):
     arn: str
     change_id: int | None
     diff: list[EditOut]
-
-
-class SlurmVersionOut(Schema):
-    version: str
-    support: Support
-    end_of_life: date | None
-    grace_ends: date | None
-    overridden: bool
-    upgrades_to: list[str]
-    clusters: int
-    accounts: dict[str, int]
 
 
 class AcknowledgeIn(Body):
@@ -126,10 +115,3 @@ def mute(request: ApiRequest, problem_id: int, body: MuteIn) -> Any:
 @needs(Role.OPERATOR)
 def unmute(request: ApiRequest, problem_id: int) -> Any:
     return triage.unmute(request.user, _find(request, problem_id))
-
-
-@router.get("versions", response=listing.Listing[SlurmVersionOut])
-@needs(Role.VIEWER)
-def list_versions(request: ApiRequest) -> Any:
-    """The Slurm versions that are in use or still supported, oldest first."""
-    return {"items": versions_in_use(request.user), "next": None}

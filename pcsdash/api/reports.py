@@ -1,3 +1,5 @@
+"""Exports of the audit log, reports and their schedules."""
+
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode

@@ -1,17 +1,21 @@
-from datetime import datetime
+"""Clusters, node groups and queues: listed, compared, and counted by Slurm version."""
+
+from datetime import date, datetime
 from typing import Any
 
-from ninja import Router, Schema, Status
+from ninja import Router, Schema
 
-from pcsdash.access.models import Account, Role
+from pcsdash.access.models import Role
 from pcsdash.access.scope import scoped
 from pcsdash.api import listing
 from pcsdash.api.guard import ApiRequest, needs
+from pcsdash.fleet.comparison import ORDER, Setting, compare
 from pcsdash.fleet.filtersets import ResourceFilter
-from pcsdash.fleet.models import Location, Resource
+from pcsdash.fleet.findings.versions import versions_in_use
+from pcsdash.fleet.models import Resource
 from pcsdash.fleet.ownership import owner_of
-from pcsdash.fleet.tasks import sync_now
 from pcsdash.pcs.kinds import Kind
+from pcsdash.slurm.versions import Support
 
 router = Router(tags=["fleet"])
 
@@ -34,18 +38,38 @@ class ResourceOut(Schema):
         return owner_of(resource)
 
 
-class LocationOut(Schema):
-    region: str
-    synced_at: datetime | None
-    tried_at: datetime | None
+class MatrixRowOut(Schema):
+    path: list[str]
+    differs: bool
+    has_usual: bool
+    usual: Any
 
 
-class AccountOut(Schema):
-    id: str
+class ColumnOut(Schema):
+    arn: str
     name: str
-    writable: bool
-    require_approval: bool
-    locations: list[LocationOut]
+    tags_known: bool
+    values: list[Any]
+    odd: list[bool]
+
+
+class MatrixOut(Schema):
+    settings: list[MatrixRowOut]
+    items: list[ColumnOut]
+    next: str | None
+    compared: int
+    is_whole: bool
+
+
+class SlurmVersionOut(Schema):
+    version: str
+    support: Support
+    end_of_life: date | None
+    grace_ends: date | None
+    overridden: bool
+    upgrades_to: list[str]
+    clusters: int
+    accounts: dict[str, int]
 
 
 @router.get(
@@ -57,16 +81,40 @@ def list_resources(request: ApiRequest) -> Any:
     return listing.page(request, listing.filtered(request, ResourceFilter, resources), ["id"])
 
 
-@router.get("accounts", response=listing.Listing[AccountOut], openapi_extra=listing.parameters())
+@router.get("compare", response=MatrixOut, openapi_extra=listing.parameters(ResourceFilter), tags=["compare"])
 @needs(Role.VIEWER)
-def list_accounts(request: ApiRequest) -> Any:
-    return listing.page(request, scoped(request.user, Account.objects.prefetch_related("locations")), ["id"])
+def compare_resources(request: ApiRequest, differences_only: bool = False) -> Any:
+    """Settings against resources of one `kind`, clusters by default.
+
+    Each item's `values` and `odd` follow the order of this page's `settings`.
+    """
+    kind = Kind(request.GET["kind"]) if request.GET.get("kind") in list(Kind) else Kind.CLUSTER
+    resources = scoped(request.user, Resource.objects.live().filter(kind=kind))
+    selection = listing.filtered(request, ResourceFilter, resources)
+    page = listing.page(request, selection.only("arn", "name", "tags_known"), ORDER)
+    matrix = compare(kind, selection, page["items"])
+    settings = [each for each in matrix.settings if each.differs or not differences_only]
+    return {
+        "settings": settings,
+        "items": [_column(resource, settings) for resource in page["items"]],
+        "next": page["next"],
+        "compared": matrix.compared,
+        "is_whole": matrix.is_whole,
+    }
 
 
-@router.post("sync", response={202: dict[str, int]})
-@needs(Role.OPERATOR)
-def sync(request: ApiRequest) -> Any:
-    """Ask for a full sync of every region of the accounts that the caller operates."""
-    locations = scoped(request.user, Location.objects.all(), Role.OPERATOR)
-    sync_now(locations)
-    return Status(202, {"regions": locations.count()})
+def _column(resource: Resource, settings: list[Setting]) -> ColumnOut:
+    return ColumnOut(
+        arn=resource.arn,
+        name=resource.name,
+        tags_known=resource.tags_known,
+        values=[each.values.get(resource.pk) for each in settings],
+        odd=[resource.pk in each.odd for each in settings],
+    )
+
+
+@router.get("versions", response=listing.Listing[SlurmVersionOut], tags=["problems"])
+@needs(Role.VIEWER)
+def list_versions(request: ApiRequest) -> Any:
+    """The Slurm versions that are in use or still supported, oldest first."""
+    return {"items": versions_in_use(request.user), "next": None}

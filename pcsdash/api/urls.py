@@ -3,14 +3,13 @@ from ninja import NinjaAPI
 
 from pcsdash.api.errors import REFUSALS, no_such_route, refuse
 from pcsdash.api.guard import TokenAuth
-from pcsdash.api.parsing import BoundedParser
-from pcsdash.api.query import refuse_unknown_parameters
+from pcsdash.api.parsing import BoundedParser, refuse_unknown_parameters
 
 ROUTERS = (
     "resources",
     "changes",
     "editing",
-    "compare",
+    "accounts",
     "baselines",
     "problems",
     "alerts",

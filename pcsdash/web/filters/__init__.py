@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from pcsdash.web.filters import delivery, library, switch, trials
+from pcsdash.web.filters import delivery, library, trials
 
 urlpatterns = [
     path("filters/", library.script_list, name="filter-list"),
@@ -24,5 +24,5 @@ urlpatterns = [
     ),
     path("filters/scripts/<slug:name>/<int:number>/run/", trials.run_remaining, name="filter-run"),
     path("filters/scripts/<slug:name>/<int:number>/publish/", delivery.publish, name="filter-publish"),
-    path("resources/<int:pk>/cli-filter-switch/", switch.switch_filter, name="filter-switch"),
+    path("resources/<int:pk>/cli-filter-switch/", delivery.switch_filter, name="filter-switch"),
 ]

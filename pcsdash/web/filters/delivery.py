@@ -1,19 +1,24 @@
-"""Publishing a version, and getting it onto a cluster's nodes."""
+"""Publishing a version, delivering it to a cluster's nodes, and turning the cluster's filter on or off."""
 
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
 
 from pcsdash.access.models import Account, Role
 from pcsdash.access.scope import scoped
+from pcsdash.changes.planning import plan_update
 from pcsdash.filters import delivery, library, publishing
 from pcsdash.filters.installer import user_data
 from pcsdash.filters.results import checks_of
 from pcsdash.fleet.models import Resource
+from pcsdash.pcs.edits import Edit, patch_of
 from pcsdash.pcs.facts import version_of
+from pcsdash.pcs.fields import CLI_FILTER
 from pcsdash.pcs.kinds import Kind
 from pcsdash.slurm.versions import upgrade_targets
 from pcsdash.web import refusals
+from pcsdash.web.editing.patch_form import FILTER_SWITCH
 from pcsdash.web.filters.forms import DeliveryForm, PublishForm
 from pcsdash.web.guard import UserRequest, needs
 
@@ -66,3 +71,15 @@ def deliver(request: UserRequest, pk: int) -> HttpResponse:
         "user_data": chosen and user_data(chosen.script_location, chosen.version.checksum, path),
     }
     return render(request, "filters/deliver.html", context)
+
+
+@needs(Role.OPERATOR)
+@require_POST
+def switch_filter(request: UserRequest, pk: int) -> HttpResponse:
+    cluster = get_object_or_404(scoped(request.user, Resource.objects.live()), pk=pk, kind=Kind.CLUSTER)
+    if request.POST.get("to") not in FILTER_SWITCH:
+        return HttpResponseBadRequest('"to" must be on or off.', content_type="text/plain")
+    patch = patch_of([Edit(CLI_FILTER, None, FILTER_SWITCH[request.POST["to"]])])
+    with refusals.shown(request):
+        return redirect("change", plan_update(request.user, {cluster: patch}).pk)
+    return redirect("resource", pk)

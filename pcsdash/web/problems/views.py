@@ -1,24 +1,28 @@
-"""The list of problems, and one problem's page."""
+"""The list of problems, and one problem's page with its buttons to acknowledge and mute it."""
 
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 
 from django import forms
 from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
+from django.utils import timezone
+from django.views.decorators.http import require_POST
 
 from pcsdash.access.models import Role, User
 from pcsdash.access.scope import scoped
+from pcsdash.fleet import triage
 from pcsdash.fleet.filtersets import ProblemFilter, ProblemState
 from pcsdash.fleet.findings.known_errors import known_error
 from pcsdash.fleet.models import Problem
-from pcsdash.fleet.triage import NOTE_LIMIT, changes_before, may_triage, problems_of
 from pcsdash.lists.paging import batches
 from pcsdash.web.coverage import coverage_of
 from pcsdash.web.downloads import csv_export, wants_csv
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.lists import page_of, with_default
+from pcsdash.web.refusals import shown
 
 WORST_FIRST = ("severity", "-pk")  # "error" sorts before "warning"
 OCCURRENCES = 10
@@ -32,7 +36,7 @@ _CSV_HEADER = (
 
 class AcknowledgeForm(forms.Form):
     note = forms.CharField(
-        max_length=NOTE_LIMIT,
+        max_length=triage.NOTE_LIMIT,
         required=False,
         widget=forms.TextInput(attrs={"id": "acknowledge-note"}),
         help_text="Tells others that it is in hand. It stays in sight, and starts afresh if it returns.",
@@ -43,7 +47,7 @@ class MuteForm(forms.Form):
     hours = forms.TypedChoiceField(label="For", choices=_MUTES, coerce=int, initial=24)
     note = forms.CharField(
         label="Why",
-        max_length=NOTE_LIMIT,
+        max_length=triage.NOTE_LIMIT,
         help_text="It leaves the overview and the alerts for that long, even if it clears and returns.",
     )
 
@@ -54,7 +58,7 @@ def problem_list(request: UserRequest) -> HttpResponseBase:
     state, problems = query["state"], Problem.objects.all()
     if state == ProblemState.OPEN and not query.get("muted"):
         problems = problems.unmuted()  # The muted ones have their own tab.
-    filters = ProblemFilter(query, problems_of(request.user, problems))
+    filters = ProblemFilter(query, triage.problems_of(request.user, problems))
     order = ["-resolved_at"] if state == "resolved" else WORST_FIRST
     if wants_csv(request) and filters.is_valid():
         rows, used = _csv_rows(filters.qs, order), filters.form.cleaned_data
@@ -90,7 +94,7 @@ def problem_page(request: UserRequest, pk: int) -> HttpResponse:
 
 
 def find_problem(user: User, pk: int) -> Problem:
-    return get_object_or_404(problems_of(user, Problem.objects.all()), pk=pk)
+    return get_object_or_404(triage.problems_of(user, Problem.objects.all()), pk=pk)
 
 
 def render_problem(request: UserRequest, problem: Problem, **refused: forms.Form) -> HttpResponse:
@@ -99,8 +103,8 @@ def render_problem(request: UserRequest, problem: Problem, **refused: forms.Form
         "problem": problem,
         "others": others.order_by("-pk")[:OCCURRENCES],
         "known": known_error(problem.code, problem.message),
-        "changes": changes_before(request.user, problem),
-        "may_triage": may_triage(request.user, problem),
+        "changes": triage.changes_before(request.user, problem),
+        "may_triage": triage.may_triage(request.user, problem),
         "acknowledge_form": AcknowledgeForm(),
         "mute_form": MuteForm(),
         **refused,
@@ -108,7 +112,41 @@ def render_problem(request: UserRequest, problem: Problem, **refused: forms.Form
     return render(request, "problems/page.html", context, status=422 if refused else 200)
 
 
+@needs(Role.OPERATOR)
+@require_POST
+def acknowledge(request: UserRequest, pk: int) -> HttpResponse:
+    problem, form = find_problem(request.user, pk), AcknowledgeForm(request.POST)
+    if form.is_valid():
+        with shown(form):
+            triage.acknowledge(request.user, problem, form.cleaned_data["note"])
+            return redirect("problem", pk)
+    return render_problem(request, problem, acknowledge_form=form)
+
+
+@needs(Role.OPERATOR)
+@require_POST
+def mute(request: UserRequest, pk: int) -> HttpResponse:
+    problem, form = find_problem(request.user, pk), MuteForm(request.POST)
+    if form.is_valid():
+        with shown(form):
+            until = timezone.now() + timedelta(hours=form.cleaned_data["hours"])
+            triage.mute(request.user, problem, until, form.cleaned_data["note"])
+            return redirect("problem", pk)
+    return render_problem(request, problem, mute_form=form)
+
+
+@needs(Role.OPERATOR)
+@require_POST
+def unmute(request: UserRequest, pk: int) -> HttpResponse:
+    with shown(request):
+        triage.unmute(request.user, find_problem(request.user, pk))
+    return redirect("problem", pk)
+
+
 urlpatterns = [
     path("problems/", problem_list, name="problem-list"),
     path("problems/<int:pk>/", problem_page, name="problem"),
+    path("problems/<int:pk>/acknowledge/", acknowledge, name="problem-acknowledge"),
+    path("problems/<int:pk>/mute/", mute, name="problem-mute"),
+    path("problems/<int:pk>/unmute/", unmute, name="problem-unmute"),
 ]

@@ -1,0 +1,44 @@
+"""AWS accounts, and asking for a sync."""
+
+from datetime import datetime
+from typing import Any
+
+from ninja import Router, Schema, Status
+
+from pcsdash.access.models import Account, Role
+from pcsdash.access.scope import scoped
+from pcsdash.api import listing
+from pcsdash.api.guard import ApiRequest, needs
+from pcsdash.fleet.models import Location
+from pcsdash.fleet.tasks import sync_now
+
+router = Router(tags=["fleet"])
+
+
+class LocationOut(Schema):
+    region: str
+    synced_at: datetime | None
+    tried_at: datetime | None
+
+
+class AccountOut(Schema):
+    id: str
+    name: str
+    writable: bool
+    require_approval: bool
+    locations: list[LocationOut]
+
+
+@router.get("accounts", response=listing.Listing[AccountOut], openapi_extra=listing.parameters())
+@needs(Role.VIEWER)
+def list_accounts(request: ApiRequest) -> Any:
+    return listing.page(request, scoped(request.user, Account.objects.prefetch_related("locations")), ["id"])
+
+
+@router.post("sync", response={202: dict[str, int]})
+@needs(Role.OPERATOR)
+def sync(request: ApiRequest) -> Any:
+    """Ask for a full sync of every region of the accounts that the caller operates."""
+    locations = scoped(request.user, Location.objects.all(), Role.OPERATOR)
+    sync_now(locations)
+    return Status(202, {"regions": locations.count()})
