@@ -1,4 +1,4 @@
-"""The REST API: thin doors onto the packages below.
+"""The REST API. Its handlers are thin: the rules that they share with `web` are in the packages below.
 
 Each module exposes a ninja `router` with full paths, which `urls` mounts. Each handler has `@needs(Role.X)`
 from `guard` under its route decorator, and each query goes through `access.scope.scoped`. Request bodies

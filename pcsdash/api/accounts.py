@@ -38,7 +38,7 @@ def list_accounts(request: ApiRequest) -> Any:
 @router.post("sync", response={202: dict[str, int]})
 @needs(Role.OPERATOR)
 def sync(request: ApiRequest) -> Any:
-    """Ask for a full sync of every region of the accounts that the caller operates."""
+    """Start a full sync of every account on which the caller has the operator role."""
     locations = scoped(request.user, Location.objects.all(), Role.OPERATOR)
     sync_now(locations)
     return Status(202, {"regions": locations.count()})

@@ -35,7 +35,7 @@ class AlertOut(Schema):
 )
 @needs(Role.ADMIN)
 def list_destinations(request: ApiRequest) -> Any:
-    """`position` is the place in PCSDASH_ALERT_URLS, from 1. The URLs themselves are never given."""
+    """`position` is the destination's place in PCSDASH_ALERT_URLS, from 1. The URLs are never returned."""
     return listing.page(request, destinations.destinations_for(request.user), ["position"])
 
 
@@ -49,5 +49,5 @@ def list_deliveries(request: ApiRequest) -> Any:
 @router.post("alerts/test", response={202: dict[str, int]})
 @needs(Role.ADMIN)
 def send_test(request: ApiRequest) -> Any:
-    """Ask for a test message to every destination."""
+    """Send a test alert to every destination."""
     return Status(202, {"destinations": destinations.request_test(request.user)})

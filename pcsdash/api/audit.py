@@ -71,13 +71,16 @@ def get_event(request: ApiRequest, event_id: int) -> Any:
 @router.get("history", response=PastStateOut)
 @needs(Role.VIEWER)
 def get_past_state(request: ApiRequest, arn: str, at: str = "", against: str = "") -> Any:
-    """A resource at a moment, now by default. With `against`, `diff` leads from the earlier to the later."""
+    """A resource as it was at a time, now by default.
+
+    With a second time in `against`, `diff` has the edits from the earlier time to the later.
+    """
     if not (resource := scoped(request.user, Resource.objects.filter(arn=arn)).first()):
         raise Http404("There is no resource with that ARN.")
     moment = dates.end_of(at) if at else timezone.now()
     found = history.compared(resource, moment, dates.end_of(against) if against else moment)
     if not (found.old and found.new):
-        raise Http404(f"pcsdash had not yet seen it at {found.early:%Y-%m-%d %H:%M:%S} UTC.")
+        raise Http404(f"pcsdash had not yet seen the resource at {found.early:%Y-%m-%d %H:%M:%S} UTC.")
     then = found.new if moment == found.late else found.old
     edits = found.edits if against else None
     return {"at": moment, "seen_at": then.at, "status": then.status, "spec": then.spec, "diff": edits}

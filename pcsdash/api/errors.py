@@ -37,7 +37,7 @@ def no_such_route(request: HttpRequest, rest: str = "") -> JsonResponse:
 
 
 def explain_wrong_methods(get_response: View) -> View:
-    """Middleware, since ninja answers a wrong method in plain text, before any handler of ours."""
+    """Middleware, since ninja refuses a wrong method in plain text, before any handler runs."""
 
     def respond(request: HttpRequest) -> HttpResponseBase:
         response = get_response(request)

@@ -173,7 +173,7 @@ def _cluster(request: ApiRequest, arn: str) -> Resource:
 @router.post("filter-bench", response=dict[str, Any])
 @needs(Role.OPERATOR)
 def try_filter(request: ApiRequest, body: Trial) -> Any:
-    """Run a script on a submission, and keep nothing. The reply is that of `pcsdash filter test --json`."""
+    """Run a script on a submission, and store nothing. Returns the same as `pcsdash filter test --json`."""
     read_script(body.content)
     return cases.try_script(body.content, Case(**body.model_dump(exclude={"source"}))).as_json()
 
@@ -217,7 +217,7 @@ def list_filter_versions(request: ApiRequest, name: str) -> Any:
 @router.post("filters/{name}/versions", response={201: SavedOut})
 @needs(Role.OPERATOR)
 def save_filter_version(request: ApiRequest, name: str, body: NewVersion) -> Any:
-    """Add a version and run the saved cases on it. Unchanged text gives the latest version back."""
+    """Add a version and run the saved cases on it. Unchanged text returns the latest version."""
     saved = library.save_version(
         request.user, _script(name), body.content, note=body.note, based_on=body.based_on
     )
@@ -266,7 +266,7 @@ def list_filter_publications(request: ApiRequest) -> Any:
 @router.get("filter-deliveries", response=ClusterFilterOut)
 @needs(Role.VIEWER)
 def get_filter_deliveries(request: ApiRequest, cluster: str) -> Any:
-    """The path in force on the cluster with this ARN, and what each node group is set to install."""
+    """The script path that the cluster with this ARN uses, and what each node group is set to install."""
     resource = _cluster(request, cluster)
     return {"path": delivery.path_in_force(resource), "node_groups": delivery.deliveries(resource)}
 

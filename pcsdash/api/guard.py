@@ -1,4 +1,4 @@
-"""Who is calling, and whether they may."""
+"""Authenticating the caller, and checking their role."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -22,7 +22,7 @@ class ApiRequest(HttpRequest):
 
 
 class TokenAuth(HttpBearer):
-    """Only tokens count here. A browser's session does not, so there is nothing for CSRF to ride on."""
+    """Accepts only tokens. A browser's session is ignored, so CSRF is not possible."""
 
     def authenticate(self, request: HttpRequest, token: str) -> Token | None:
         found = find_token(token)

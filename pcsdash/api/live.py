@@ -26,7 +26,7 @@ class Start(Body):
     cluster: str = Field(description="Its ARN")
     procedure: Procedure
     reason: str
-    acknowledge: StrictBool = Field(False, description="That running jobs die")
+    acknowledge: StrictBool = Field(False, description="Confirms that running jobs will be killed")
     version: str = ""
     amis: dict[str, str] = Field({}, description="By node group ID, to set after an upgrade")
 
@@ -58,7 +58,7 @@ def _resource(request: ApiRequest, kind: Kind, pk: int) -> Resource:
 @router.get("clusters/{cluster_id}/live", response=panels.ClusterPanels)
 @needs(Role.VIEWER)
 def cluster_live(request: ApiRequest, cluster_id: int) -> Any:
-    """Instances, capacity, jobs and log delivery, as last read. Asking has a worker refresh what is stale."""
+    """Instances, capacity, jobs and log delivery, as last read. A worker then refreshes any stale data."""
     panels.ask_about(cluster := _resource(request, Kind.CLUSTER, cluster_id))
     return panels.cluster_panels(cluster)
 
@@ -117,19 +117,19 @@ def plan_upgrade(request: ApiRequest, checklist_id: int) -> Any:
 @router.post("checklists/{checklist_id}/restore", response={201: ChangeOut})
 @needs(Role.OPERATOR)
 def plan_restore(request: ApiRequest, checklist_id: int) -> Any:
-    """Plan the change that restores the sizes. Before the upgrade or rotation, this gives it up."""
+    """Plan the change that restores the sizes. Before the upgrade or rotation, this abandons it."""
     return Status(201, checklists.plan_restore(request.user, _checklist(request, checklist_id)))
 
 
 @router.post("checklists/{checklist_id}/confirm", response=ChecklistOut)
 @needs(Role.OPERATOR)
 def confirm_stage(request: ApiRequest, checklist_id: int) -> Any:
-    """Say that the wait or the rotation is done, where pcsdash cannot look."""
+    """Confirm that the wait or the rotation is done, when pcsdash cannot check it."""
     return checklists.confirm(request.user, _checklist(request, checklist_id))
 
 
 @router.post("checklists/{checklist_id}/close", response=ChecklistOut)
 @needs(Role.OPERATOR)
 def close_checklist(request: ApiRequest, checklist_id: int) -> Any:
-    """End a checklist that has left nothing at zero."""
+    """Close a checklist. No node group may still be scaled to zero by it."""
     return checklists.close(request.user, _checklist(request, checklist_id))

@@ -65,17 +65,17 @@ class ScheduleOut(Schema):
 @router.get("events/export", openapi_extra=listing.parameters(EventFilter))
 @needs(Role.AUDITOR)
 def export_events(request: ApiRequest, format: Format) -> HttpResponseBase:
-    """The file itself, streamed. A large XLSX or HTML report must be asked for with `POST reports`."""
+    """The file itself, streamed. A large XLSX or HTML report must be requested with `POST reports`."""
     selection = Selection(request.user, query_of(request.GET))
     if formats.needs_a_worker(selection, format):
-        raise WrongState("This report is too large to make while you wait. Ask for it with POST reports.")
+        raise WrongState("This report is too large to make while you wait. Request it with POST reports.")
     return export_response(selection, format)
 
 
 @router.post("reports", response={202: ReportOut})
 @needs(Role.AUDITOR)
 def request_report(request: ApiRequest, body: ReportIn) -> Any:
-    """Have a worker build a report. Follow it until its state is `ready`, then fetch its `file`."""
+    """Have a worker build a report. Poll it until its state is `ready`, then download its `file`."""
     return Status(202, building.request_report(request.user, body.format, body.query))
 
 
@@ -116,7 +116,7 @@ def add_schedule(request: ApiRequest, body: ScheduleIn) -> Any:
 @router.post("report-schedules/{int:schedule_id}/run", response={202: ReportOut})
 @needs(Role.AUDITOR)
 def run_schedule(request: ApiRequest, schedule_id: int) -> Any:
-    """Report on the current period so far."""
+    """Run the schedule for the current period, up to now."""
     return Status(202, schedules.run_now(request.user, _schedule(request, schedule_id)))
 
 
@@ -134,7 +134,7 @@ def _schedule(request: ApiRequest, schedule_id: int) -> Schedule:
 
 
 def _require_filters(names: set[str]) -> None:
-    """A misspelt filter would otherwise widen the report in silence."""
+    """A misspelt filter would otherwise silently widen the report."""
     if unknown := names.difference(EventFilter.base_filters):
         raise Invalid(
             f"There is no filter {min(unknown)!r}. There are {', '.join(EventFilter.base_filters)}."

@@ -1,15 +1,15 @@
-"""The pages: thin doors onto the packages below.
+"""The pages. Their views are thin: the rules that they share with `api` are in the packages below.
 
 Views
     Function views, in one module or package per page family. `api`, `templates` and `tests` use the same
     family names. A module with views exposes `urlpatterns`, and `pcsdash.urls` lists it. Each view has
     `@needs(Role.X)` or `@public` from `guard`, and each query goes through `access.scope.scoped`.
-    `with refusals.shown(form):`, or `shown(request)` for a message, shows a `Refusal` and carries on below.
+    `with refusals.shown(form):`, or `shown(request)` for a message, shows a `Refusal` and ends the block.
 
 Templates
     Extend `base.html` and fill `title` (also the heading), `content`, and as needed `crumbs` (`<li>`s),
     `heading`, `subtitle`, `actions` and `head`. Pages for people who are not signed in extend `bare.html`.
-    Classes are Tabler's, plus the few in `static/app.css`. No inline script or style: the policy forbids it.
+    Classes are Tabler's, plus the few in `static/app.css`. No inline script or style: the CSP forbids it.
     A list is a `<ul class="rows">`, or a table: `table-stacked` turns its rows into lines on a phone.
     Add each new kind of page to `tests/web/test_accessibility.py`.
     `{{ form }}` and `{{ field.as_field_group }}` render labels, help and errors.
@@ -27,20 +27,20 @@ Tags, from `{% load ui %}`
     {% chips form %}                        a bound filter form's values, each removable
     {% sort_header "key" "Label" %}         a <th> that sets ?sort=
     {% pager page %}                        for `lists.page_of(request, rows, order)`
-    {% export_csv %}                        a list's button; its view answers with `downloads.csv_export`
+    {% export_csv %}                        a list's button; its view returns `downloads.csv_export`
     {% if user|can:"operator" %}            the role on some account; `{% may "operator" account_id as x %}`
     `wording` has the same words for Python.
 
 Live regions
     Give an element an `id` and `data-live`; the view needs nothing. Each page polls `shell.poll`, which
-    answers 204 until an event is logged or a coarse clock ticks. The page then fetches itself and morphs
-    those elements, keeping focus, scroll, typed text, ticked boxes and open `<details>`. So the view must be
-    cheap and must not call AWS. `data-live="eager"` refreshes at every poll, for work in flight that logs
-    no event.
+    answers 204 until an event is logged or 30 seconds have passed. The page then fetches itself and morphs
+    those elements, keeping focus, scroll, typed text, checked boxes and open `<details>`. So the view must be
+    cheap and must not call AWS. `data-live="eager"` refreshes at every poll, for work in progress that
+    logs no event.
 
 Behaviours, from `static/app.js`
     `<details class="menu">` with a `.menu-body` is a drop-down. `data-confirm="Sure?"` on a button or a
     form asks first. `data-autosubmit` on a form submits it when a field changes. `data-check-all="arn"` on
-    a checkbox ticks its form's boxes of that name, and `data-needs-selection` shows only while one is ticked.
+    a checkbox selects its form's boxes of that name. `data-needs-selection` shows only while one is selected.
     htmx swaps a 422 like a 200, reports other failures, and sends the CSRF token.
 """

@@ -1,4 +1,4 @@
-"""Where alerts go, and what has been sent."""
+"""The page of alert destinations and sent alerts."""
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -27,7 +27,7 @@ def alert_list(request: UserRequest) -> HttpResponse:
 def send_test(request: UserRequest) -> HttpResponse:
     with shown(request):
         destinations.request_test(request.user)
-        messages.info(request, "Asked the workers to send a test. It shows below once it is delivered.")
+        messages.info(request, "A test alert is being sent. It will appear below once it is delivered.")
     return redirect("alert-list")
 
 

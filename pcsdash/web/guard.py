@@ -1,6 +1,6 @@
 """Every view states who may use it, with `@needs(Role.X)`, `@signed_in` or `@public`.
 
-They only open the door. What a view then reads or changes still goes through `access.scope`.
+These only decide who may call the view. It must still check what it reads or changes with `access.scope`.
 """
 
 from collections.abc import Callable

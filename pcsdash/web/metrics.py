@@ -34,11 +34,11 @@ def metrics(request: HttpRequest) -> HttpResponse:
         return _text("Metrics are off. Set PCSDASH_METRICS_TOKEN to turn them on.", 404)
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not constant_time_compare(token.strip(), settings.METRICS_TOKEN):
-        log_refusal(request, "Not the metrics token.")
+        log_refusal(request, "The metrics token is missing or wrong.")
         refusal = _text("Send the metrics token, as `Authorization: Bearer TOKEN`.", 401)
         refusal["WWW-Authenticate"] = "Bearer"
         return refusal
-    store_call_counts()  # those of this process's previews and pickers
+    store_call_counts()  # the AWS calls that this process made for previews and pickers
     return HttpResponse(generate_latest(Fleet()), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
@@ -60,7 +60,7 @@ def _problems() -> Metric:
     is_muted = Case(When(muted_until__gt=timezone.now(), then=Value("true")), default=Value("false"))
     rows = Problem.objects.open().annotate(muted=is_muted).values_list(*labels).annotate(n=Count("*"))
     counts = {(account or "", severity, muted): count for account, severity, muted, count in rows}
-    # Zeroes too, or a rule could not tell "none" from "not scraped".
+    # Zeroes are included, so that an alerting rule can distinguish "none" from "not scraped".
     for account in sorted({"", *Location.objects.values_list("account", flat=True)}):
         for severity in Problem.Severity.values:
             for muted in ("false", "true"):
@@ -92,7 +92,9 @@ def _calls() -> Iterator[Metric]:
 
 
 def _workers() -> Metric:
-    metric = GaugeMetricFamily("pcsdash_queue_served", "1 if a worker served it lately.", labels=["queue"])
+    metric = GaugeMetricFamily(
+        "pcsdash_queue_served", "1 if a worker served the queue recently.", labels=["queue"]
+    )
     silent = silent_queues()
     for queue in QUEUES:
         metric.add_metric([queue], queue not in silent)
@@ -100,7 +102,7 @@ def _workers() -> Metric:
 
 
 def _alert_failures() -> Metric:
-    words = "Failed tries in a row to deliver an alert."
+    words = "Consecutive failed attempts to deliver an alert."
     metric = GaugeMetricFamily("pcsdash_alert_failures", words, labels=["destination"])
     for destination in Destination.objects.all():
         metric.add_metric([str(destination.position)], destination.failures)

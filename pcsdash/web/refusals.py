@@ -12,7 +12,7 @@ from pcsdash.refusals import Refusal
 
 @contextmanager
 def shown(where: BaseForm | HttpRequest) -> Iterator[None]:
-    """End the block at a refusal, and show it on the form, which keeps what was typed, or as a message."""
+    """Catch a refusal and show it as a message, or on the form, which keeps what was typed."""
     try:
         yield
     except Refusal as refusal:

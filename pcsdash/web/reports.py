@@ -1,4 +1,4 @@
-"""Making, scheduling and fetching reports."""
+"""Making, scheduling and downloading reports."""
 
 from collections.abc import Iterable
 
@@ -27,14 +27,14 @@ _RECENT = 30
 
 class ReportForm(forms.Form):
     format = forms.TypedChoiceField(choices=Format.choices, coerce=Format, initial=Format.XLSX)
-    name = forms.CharField(required=False, help_text="Its files are named after it.")
+    name = forms.CharField(required=False, help_text="Used in the names of the schedule's files.")
     cadence = forms.TypedChoiceField(
         label="How often",
         choices=Cadence.choices,
         coerce=Cadence,
         required=False,
         initial=Cadence.MONTHLY,
-        help_text="Each run covers the day, week or month that has just ended, whatever the period above.",
+        help_text="Each run covers the day, week or month that has just ended, not the period above.",
     )
     destination = forms.CharField(
         required=False, help_text="A folder inside the server's reports folder, or s3://bucket/folder."
@@ -43,7 +43,7 @@ class ReportForm(forms.Form):
 
 @needs(Role.AUDITOR)
 def report_list(request: UserRequest) -> HttpResponseBase:
-    """The address can carry the timeline's filters."""
+    """The page of reports. Its URL accepts the timeline's filters."""
     is_post = request.method == "POST"
     given = request.POST if is_post else request.GET
     filters, form = EventFilter(given, Event.objects.none()), ReportForm(given if is_post else None)
@@ -58,8 +58,8 @@ def report_list(request: UserRequest) -> HttpResponseBase:
         "form": form,
         "filters": filters.form,
         "carried": [filters.form[name] for name in ("q", "arn", "outcome", "change") if given.get(name)],
-        "account_options": _ticks(filters, "account", accounts.values_list("name", flat=True)),
-        "action_options": _ticks(filters, "action", action_choices(request.user)),
+        "account_options": _checkboxes(filters, "account", accounts.values_list("name", flat=True)),
+        "action_options": _checkboxes(filters, "action", action_choices(request.user)),
         "reports": reports,
         "busy": any(report.ended_at is None for report in reports),
         "kept_days": building.KEPT_FOR.days,
@@ -71,8 +71,8 @@ def report_list(request: UserRequest) -> HttpResponseBase:
     return render(request, "reports/list.html", context, status=422 if is_post else 200)
 
 
-def _ticks(filters: EventFilter, name: str, options: Iterable[str]) -> dict[str, bool]:
-    """Each option, and whether it is chosen. A value that the address brought is shown too."""
+def _checkboxes(filters: EventFilter, name: str, options: Iterable[str]) -> dict[str, bool]:
+    """Each option, and whether it is chosen. A value from the URL is shown too."""
     filters.is_valid()
     return dict.fromkeys(options, False) | dict.fromkeys(filters.form.cleaned_data.get(name, ()), True)
 
@@ -117,7 +117,7 @@ def schedule_run(request: UserRequest, pk: int) -> HttpResponse:
     schedule = get_object_or_404(schedules.schedules_of(request.user), pk=pk)
     with shown(request):
         schedules.run_now(request.user, schedule)
-        messages.success(request, f"A worker is running {schedule} on the current period so far.")
+        messages.success(request, f"A worker is running {schedule} for the current period, up to now.")
     return redirect("report-list")
 
 

@@ -1,4 +1,4 @@
-"""What surrounds every page: the poll behind live regions, and the health check."""
+"""The poll that refreshes every page's live regions, and the health check."""
 
 import time
 from datetime import timedelta
@@ -13,14 +13,14 @@ from django.views.decorators.cache import never_cache
 from pcsdash.audit.models import Event
 from pcsdash.web.guard import public, signed_in
 
-# Ages and stopped workers log no event, so pages refresh this often regardless.
+# No event is logged when data gets older or a worker stops, so pages also refresh this often.
 CLOCK_SECONDS = 30
-# A page's view has read its rows before the template asks for the version, so it may lack this much.
+# A view reads its rows before the template reads the version, so a page may miss events this recent.
 RENDER_ALLOWANCE = timedelta(seconds=2)
 
 
 def fleet_version(allowance: timedelta = timedelta()) -> str:
-    """A value that moves whenever a page may need to. It is opaque, as the event count spans all accounts."""
+    """Changes whenever a page may be out of date. It is hashed, since the event ID covers all accounts."""
     events = Event.objects.filter(time__lte=timezone.now() - allowance) if allowance else Event.objects
     last = events.order_by("-id").values_list("id", flat=True).first()
     return salted_hmac("fleet version", f"{last} {time.time() // CLOCK_SECONDS}").hexdigest()[:16]

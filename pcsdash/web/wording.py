@@ -13,7 +13,7 @@ from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.paths import dig
 from pcsdash.pcs.spec import Spec, applies
 
-Names = Mapping[str, str]  # what to call an ID, such as a node group's
+Names = Mapping[str, str]  # the name to show for an ID, such as a node group's
 Pieces = list[tuple[str, bool]]  # text, and whether it differs from the other side
 
 _CHOICES = {"NONE": "Off", "ONDEMAND": "On-Demand", "IPV4": "IPv4", "IPV6": "IPv6"}
@@ -32,7 +32,7 @@ class DiffRow:
 class SpecRow:
     label: str
     text: str
-    literal: bool  # an identifier or a setting, as against words
+    literal: bool  # an identifier or a setting's value, not prose
     is_default: bool = False
 
 
@@ -89,7 +89,7 @@ def diff_rows(
 
 
 def spec_sections(kind: Kind, spec: Spec, names: Names | None = None) -> dict[str, list[SpecRow]]:
-    """Every value of a spec under its heading, those that the field table does not know included."""
+    """Every value of a spec under its heading, including values that are not in the field table."""
     sections: dict[str, list[SpecRow]] = {}
     for field in fields_of(kind):
         value = dig(spec, field.path)

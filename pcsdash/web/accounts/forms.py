@@ -1,4 +1,4 @@
-"""The form that adds or changes an account. `fleet.accounts` judges it."""
+"""The form that adds or changes an account. `fleet.accounts` validates it."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ _SWITCHES = ("writable", "require_approval", "slurm_view")
 
 
 class AccountForm(forms.Form):
-    name = forms.CharField(max_length=64, help_text="What people call it, such as research-prod.")
+    name = forms.CharField(max_length=64, help_text="A short name, such as research-prod.")
     method = forms.ChoiceField(
         label="Credentials", choices=_METHODS, widget=forms.RadioSelect, initial="default"
     )
@@ -30,7 +30,7 @@ class AccountForm(forms.Form):
         help_text="If the role's trust policy asks for one.",
     )
     profile = forms.CharField(
-        required=False, max_length=128, help_text="With a role this is optional, and is who assumes it."
+        required=False, max_length=128, help_text="Optional with a role: the profile that assumes it."
     )
     regions = forms.MultipleChoiceField(
         required=False,
@@ -49,7 +49,7 @@ class AccountForm(forms.Form):
     slurm_view = forms.BooleanField(
         label="Show jobs and nodes",
         required=False,
-        help_text="Reads each cluster's JWT key, to ask its Slurm REST API.",
+        help_text="pcsdash reads each cluster's JWT key to call its Slurm REST API.",
     )
 
     @staticmethod
@@ -76,7 +76,7 @@ class AccountForm(forms.Form):
 
     @property
     def credentials(self) -> dict[str, str]:
-        """Fields that the chosen method hides are left out, whatever they hold."""
+        """Fields that the chosen method hides are empty, whatever was typed in them."""
         used = {"default": (), "profile": ("profile",), "role": ("profile", "role_arn", "external_id")}
         shown = used[self.cleaned_data["method"]]
         return {name: self.cleaned_data[name] if name in shown else "" for name in used["role"]}
@@ -86,7 +86,7 @@ class AccountForm(forms.Form):
         return self.credentials | {name: self.cleaned_data[name] for name in ("name", *_SWITCHES)}
 
     def login(self, account: Account | None) -> Login:
-        """For a trial, which may come before any region is chosen."""
+        """The login to test. The user may not have chosen a region yet."""
         in_govcloud = self.credentials["role_arn"].startswith("arn:aws-us-gov:")
         usual = account.home_region if account else "us-gov-west-1" if in_govcloud else "us-east-1"
         region = checked_regions(self.chosen_regions or [usual])[0]

@@ -1,4 +1,4 @@
-"""AWS accounts: how each is being read, and adding, changing and removing one."""
+"""AWS accounts: their sync status, and adding, changing and removing one."""
 
 import json
 from collections import defaultdict
@@ -31,7 +31,7 @@ from pcsdash.web.refusals import shown
 
 @dataclass(frozen=True)
 class Trial:
-    """What the credentials could do."""
+    """The result of testing the credentials."""
 
     account_id: str
     clusters: dict[str, int]  # by region
@@ -52,7 +52,7 @@ def account_list(request: UserRequest) -> HttpResponseBase:
 
 
 def _csv_rows(accounts: list[tuple[Account, list[tuple[Area, int]]]]) -> Iterator[list[object]]:
-    """A row for each region. As on the page, one that could not be read is never said to have no cluster."""
+    """A row for each region. If a region could not be read, its cluster count is empty, not zero."""
     for it, areas in accounts:
         for area, clusters in areas:
             is_known = clusters or (area.synced_at and not area.problem)
@@ -110,7 +110,7 @@ def _form_page(request: UserRequest, account: Account | None) -> HttpResponse:
                 data.setlist("regions", [*data.getlist("regions"), *found])
     policies = {
         "To read": permissions.read_policy(partition),
-        "To make changes, beside the read policy": permissions.write_policy(partition),
+        "To make changes, in addition to the read policy": permissions.write_policy(partition),
         "Optional features": permissions.optional_policy(partition),
     }
     context = {

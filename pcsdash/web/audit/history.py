@@ -22,7 +22,7 @@ from pcsdash.web.resources.columns import group_names
 class MomentsForm(forms.Form):
     at = MomentField(read=dates.end_of, label="As it was at", required=False, help_text="Empty means now.")
     against = MomentField(
-        read=dates.end_of, label="Compared with", required=False, help_text="A day stands for its end. UTC."
+        read=dates.end_of, label="Compared with", required=False, help_text="A date means its end, in UTC."
     )
 
 

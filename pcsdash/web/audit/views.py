@@ -22,7 +22,7 @@ from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.lists import page_of
 from pcsdash.web.refusals import shown
 
-# Offered to people whose scope hides part of the log, since even a list of what is there would tell on it.
+# A fixed list for users who may see only part of the log. Its real actions would reveal hidden events.
 _NOUNS = ("account", "change", "problem", "resource", "role", "step", "sync")
 
 

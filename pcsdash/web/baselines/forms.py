@@ -1,4 +1,4 @@
-"""A baseline's name and selector. `PatchForm` takes its patch, and `baselines.library` judges both."""
+"""A baseline's name and selector. `PatchForm` takes its patch, and `baselines.library` validates both."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ class BaselineForm(forms.Form):
     region = forms.CharField(label="Region", required=False, max_length=32, help_text="Such as us-east-1")
     tag = forms.CharField(label="Tag", required=False, max_length=400, help_text="key, or key=value")
     name_pattern = forms.CharField(
-        label="Named", required=False, max_length=128, help_text="* stands for any text, as in *-prod"
+        label="Named", required=False, max_length=128, help_text="* matches any text, as in *-prod"
     )
 
     def __init__(self, user: User, kind: Kind, data: Any, initial: dict[str, Any]) -> None:

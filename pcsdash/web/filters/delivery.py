@@ -52,7 +52,7 @@ def deliver(request: UserRequest, pk: int) -> HttpResponse:
     clusters = scoped(request.user, Resource.objects.live().filter(kind=Kind.CLUSTER))
     cluster = get_object_or_404(clusters, pk=pk)
     publications = publishing.publications(request.user)
-    # Never suggest what came through another account, whose operators have no say in this cluster.
+    # Never suggest a version that another account published: its operators have no rights on this cluster.
     suggested = publications.filter(account_id=cluster.account_id).first()
     asked = request.POST.get("publication") or request.GET.get("publication")
     chosen = next((each for each in publications if str(each.pk) == asked), suggested)

@@ -1,3 +1,5 @@
+"""The forms of the CLI filter pages."""
+
 from collections.abc import Iterable
 from typing import Any
 
@@ -62,7 +64,7 @@ class BenchForm(forms.Form):
     environment = forms.CharField(
         required=False,
         widget=_code_box(2, "USER=operator"),
-        help_text="One NAME=value a line, for os.getenv.",
+        help_text="One NAME=value per line, for os.getenv.",
     )
     slurm_version = forms.ChoiceField(
         label="Slurm",
@@ -96,11 +98,11 @@ class CaseForm(BenchForm):
 
 class PublishForm(forms.Form):
     account = forms.ModelChoiceField(
-        Account.objects.none(), empty_label=None, help_text="Whose credentials write to the bucket."
+        Account.objects.none(), empty_label=None, help_text="Its credentials are used to write to the bucket."
     )
     bucket = forms.CharField(help_text="Each node's role needs s3:GetObject on it.")
     key_prefix = forms.CharField(required=False, initial=DEFAULT_PREFIX)
-    despite_cases = forms.BooleanField(label="Publish although not every case passes", required=False)
+    despite_cases = forms.BooleanField(label="Publish even though not every case passes", required=False)
 
     def __init__(self, data: QueryDict | None, accounts: QuerySet[Account], initial: dict[str, Any]) -> None:
         super().__init__(data, initial=initial)
@@ -123,7 +125,7 @@ class DeliveryForm(forms.Form):
     upgrade_to = forms.ChoiceField(
         label="Also install for an upgrade to",
         required=False,
-        help_text="The path moves with the Slurm version, so this installs the script at both.",
+        help_text="The path depends on the Slurm version, so this installs the script at both paths.",
     )
     terminate_on_error = forms.BooleanField(
         label="Terminate a node that cannot install it",

@@ -52,7 +52,7 @@ def _csv_rows() -> Iterator[list[object]]:
 def detail(request: UserRequest, name: str, number: int | None = None) -> HttpResponse:
     version = library.find_version(name, number)
     versions = list(with_case_counts(version.script.versions.all()))
-    # Any other version on request, and otherwise the one before.
+    # Compare with the version in the URL, or else with the previous one.
     against = request.GET.get("against", str(version.number - 1))
     other = next((each for each in versions if str(each.number) == against and each != version), None)
     diff = unified_diff(other.source, version.source) if other else None
@@ -97,7 +97,7 @@ def edit(request: UserRequest, name: str) -> HttpResponse:
         with refusals.shown(form):
             details = {key: form.cleaned_data[key] for key in ("note", "description", "based_on")}
             return _show(request, library.save_version(request.user, script, form.content(latest), **details))
-        # They have now been told of any newer version, so saving again goes through.
+        # The user has now been warned of any newer version, so a second save succeeds.
         form.data = {**request.POST.dict(), "based_on": latest.number}
     return render(request, "filters/edit.html", {"script": script, "form": form, "bench_form": BenchForm()})
 

@@ -16,7 +16,7 @@ from pcsdash.web.guard import UserRequest, needs
 @needs(Role.OPERATOR)
 @require_POST
 def bench(request: UserRequest) -> HttpResponse:
-    """Try the posted text, saved or not. Answers with the result alone, for the page to swap in."""
+    """Run the posted script, saved or not. The response is only the result, which the page swaps in."""
     script, form = SourceForm(request.POST, request.FILES), BenchForm(request.POST)
     if script.is_valid() and form.is_valid():
         with refusals.shown(form):
@@ -30,7 +30,7 @@ def bench(request: UserRequest) -> HttpResponse:
 def add_case(request: UserRequest, name: str) -> HttpResponse:
     script = library.find_version(name).script
     library.require_editor(request.user, script)
-    # The bench's "Save as a case" posts its fields here, to be filled in and not yet judged.
+    # The bench's "Save as a case" posts its fields here to fill in the form, which is not validated yet.
     form = CaseForm(request.POST) if "expected" in request.POST else CaseForm(initial=request.POST.dict())
     if form.is_valid():
         with refusals.shown(form):

@@ -1,4 +1,4 @@
-"""Signing in and out. Of allauth's routes only these exist, so there is no sign-up and no e-mail."""
+"""Signing in and out. Only these of allauth's routes are mounted, so there is no sign-up or e-mail."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -36,7 +36,7 @@ class PasswordForm(forms.Form):
     password = forms.CharField(
         strip=False,
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
-        help_text="At least 12 characters. A few unrelated words make a good one.",
+        help_text="At least 12 characters. A few unrelated words make a good password.",
     )
     again = forms.CharField(
         label="Password again", strip=False, widget=forms.PasswordInput({"autocomplete": "new-password"})
@@ -105,7 +105,7 @@ def sign_in_by_link(request: HttpRequest, link: Link) -> HttpResponse:
 
 
 def _sign_in(request: HttpRequest, user: User | None) -> HttpResponse:
-    """Through allauth, which still asks for a second factor."""
+    """Sign in through allauth, which still asks for a second factor."""
     response: HttpResponse = perform_login(request, user)
     return response
 
@@ -137,7 +137,7 @@ def sign_out_everywhere(request: UserRequest) -> HttpResponse:
 
 
 def with_password(view: View) -> View:
-    """A view for signed-in users, which sends back those whose credentials are kept elsewhere."""
+    """A view for signed-in users with a local password. Single sign-on users are redirected."""
 
     @wraps(view)
     def checked(request: UserRequest) -> HttpResponseBase:

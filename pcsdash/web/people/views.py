@@ -40,8 +40,8 @@ ACTIONS: dict[str, tuple[Callable[..., None], str]] = {
     "deactivate": (partial(people.set_active, active=False), "{} is deactivated."),
     "require-totp": (partial(people.require_totp, required=True), "{} must now use a second factor."),
     "waive-totp": (partial(people.require_totp, required=False), "A second factor is now optional for {}."),
-    "reset-totp": (people.reset_totp, "The second factor of {} is removed, and their sessions are ended."),
-    "sign-out": (people.sign_out_everywhere, "Every session of {} is ended."),
+    "reset-totp": (people.reset_totp, "The second factor of {} was removed, and they were signed out."),
+    "sign-out": (people.sign_out_everywhere, "{} was signed out everywhere."),
 }
 
 
@@ -73,7 +73,7 @@ class UserForm(GrantForm):
 
 
 class TokenForm(forms.Form):
-    name = forms.CharField(max_length=64, help_text="What will use it.")
+    name = forms.CharField(max_length=64, help_text="The script or tool that will use it.")
     days = forms.TypedChoiceField(
         label="Expires",
         choices=[*((days, f"After {days} days") for days in (7, 30, 90, 365)), (0, "Never")],
@@ -162,7 +162,7 @@ def grant_revoke(request: UserRequest, grant_id: int) -> HttpResponse:
 
 
 def _show_password_link(request: UserRequest, person: User) -> HttpResponse:
-    # Rendered at once, since a redirect would have to keep the secret somewhere.
+    # Rendered at once, since a redirect would have to store the secret.
     link = settings.PUBLIC_URL + links.set_password_link(person, by=request.user)
     return render(request, "people/password_link.html", {"person": person, "link": link})
 

@@ -39,7 +39,7 @@ class AcknowledgeForm(forms.Form):
         max_length=triage.NOTE_LIMIT,
         required=False,
         widget=forms.TextInput(attrs={"id": "acknowledge-note"}),
-        help_text="Tells others that it is in hand. It stays in sight, and starts afresh if it returns.",
+        help_text="Shows others that you are handling it. It stays listed. A recurrence counts as new.",
     )
 
 
@@ -48,7 +48,7 @@ class MuteForm(forms.Form):
     note = forms.CharField(
         label="Why",
         max_length=triage.NOTE_LIMIT,
-        help_text="It leaves the overview and the alerts for that long, even if it clears and returns.",
+        help_text="It is hidden from the overview and alerts for that long, even if it clears and returns.",
     )
 
 

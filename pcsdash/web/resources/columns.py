@@ -20,14 +20,14 @@ LIST_NAMES = {Kind.CLUSTER: "cluster-list", Kind.NODE_GROUP: "node-group-list", 
 
 
 def group_names(clusters: Iterable[int | None]) -> dict[str, str]:
-    """What to call the node groups of these clusters, by ID. Gone ones still show in diffs."""
+    """The names of these clusters' node groups, by ID. Deleted ones are included, since diffs show them."""
     groups = Resource.objects.filter(cluster__in=set(clusters), kind=Kind.NODE_GROUP)
     return dict(groups.values_list("aws_id", "name"))
 
 
 @dataclass(frozen=True)
 class Row:
-    """A resource, with what its list shows of other rows."""
+    """A resource, with the related names and counts that its list shows."""
 
     resource: Resource
     names: dict[str, str]
@@ -42,14 +42,14 @@ class Row:
 
 
 def rows_of(kind: Kind, resources: Sequence[Resource]) -> list[Row]:
-    """In a fixed number of queries."""
+    """The list's rows, in a fixed number of queries."""
     problems = Problem.objects.open().unmuted()
     problem_counts: Counter[int | None] = Counter(
         problems.filter(resource__in=resources).values_list("resource", flat=True)
     )
     children: dict[int, Counter[str]] = {resource.pk: Counter() for resource in resources}
     if kind is Kind.CLUSTER:
-        # A cluster that is ACTIVE itself must not look well while one of its node groups has failed.
+        # A cluster counts its children's problems, since it stays ACTIVE when a node group fails.
         of_children = problems.filter(resource__cluster__in=resources)
         problem_counts.update(of_children.values_list("resource__cluster", flat=True))
         family = Resource.objects.live().filter(cluster__in=resources)

@@ -72,7 +72,7 @@ def matrix_page(request: UserRequest) -> HttpResponseBase:
             _line(each, resources, matrix) for each in (differing if differences_only else matrix.settings)
         ],
     }
-    # The kind has its own control, so it is no chip.
+    # The kind has its own control, so it gets no chip.
     del filters.form.fields["kind"]
     return render(request, "resources/compare.html", context)
 
@@ -80,10 +80,10 @@ def matrix_page(request: UserRequest) -> HttpResponseBase:
 @needs(Role.VIEWER)
 @require_POST
 def compare_selected(request: UserRequest) -> HttpResponse:
-    """Turn ticked rows into an address that can be shared."""
+    """Turn the selected rows into a URL that can be shared."""
     with shown(request):
         if not (arns := request.POST.getlist("arn")):
-            raise Invalid("Nothing was selected. Tick the rows to compare.")
+            raise Invalid("Nothing was selected. Select the rows to compare.")
         resources = find_targets(request.user, arns)
         if len({each.kind for each in resources}) > 1:
             raise Invalid("Only resources of one kind can be compared.")

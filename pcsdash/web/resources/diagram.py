@@ -1,4 +1,4 @@
-"""The layout of a cluster's picture: queues on the left, and the node groups that they feed on the right."""
+"""The layout of a cluster's diagram: queues on the left, and the node groups that they use on the right."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Box:
     resource: Resource
     y: int
     detail: str
-    lines: Sequence[str] = ()  # SVG paths to the groups that a queue feeds
+    lines: Sequence[str] = ()  # SVG paths to the groups that a queue uses
     feeds: str = ""
 
 

@@ -11,7 +11,7 @@ from pcsdash.web.coverage import coverage_of
 from pcsdash.web.downloads import csv_export, wants_csv
 from pcsdash.web.guard import UserRequest, needs
 
-_LOOKS = {
+_BADGES = {
     Support.SUPPORTED: ("Supported", "success"),
     Support.ENDING: ("Ends within 6 months", "info"),
     Support.GRACE: ("Past end of life", "warning"),
@@ -22,7 +22,7 @@ _LOOKS = {
 
 @needs(Role.VIEWER)
 def version_list(request: UserRequest) -> HttpResponseBase:
-    rows = [(row, *_LOOKS[row.support]) for row in versions_in_use(request.user)]
+    rows = [(row, *_BADGES[row.support]) for row in versions_in_use(request.user)]
     if wants_csv(request):
         header = ["Version", "Support", "Clusters", "End of life", "Grace ends", "Upgrades to"]
         cells = (

@@ -1,4 +1,4 @@
-"""What a cluster's filter panel shows, so that the cluster's own view need know nothing of it."""
+"""The data of a cluster's CLI filter panel, which the cluster's view then does not have to load."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Events, for pages that are about something else."""
+"""Tags that show audit events on any page."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,7 +19,7 @@ _RECENT = 10
 
 @register.simple_tag
 def recent_events(user: User, resource: Resource) -> list[Event]:
-    """A step's calls are left to the timeline: its ending says what came of them."""
+    """A resource's latest events. A step shows only its result here; the timeline also has its calls."""
     events = scoped(user, Event.objects.filter(arn=resource.arn).defer("detail"))
     routine = ("change.planned", "step.sending", "step.accepted")
     return list(events.exclude(action__in=routine).order_by("-id")[:_RECENT])
@@ -41,6 +41,6 @@ def edit_words(edit: Mapping[str, Any]) -> str:
 
 @register.filter
 def short_actor(actor: str) -> str:
-    """A person's name, or the part of an IAM ARN that tells who it is."""
+    """A person's name, or the part of an IAM ARN that identifies the caller."""
     who = actor.split(":", 5)[-1].removeprefix("assumed-role/") if actor.startswith("arn:") else actor
     return Truncator(who).chars(48)

@@ -54,7 +54,7 @@ ENTRIES = (
 
 @register.inclusion_tag("shell/navigation.html", takes_context=True)
 def navigation(context: RequestContext) -> dict[str, Any]:
-    """The entries that the user may open. The path names the current one, or else the page's resource."""
+    """The entries that the user may open. The current one follows from the path or the page's resource."""
     request = context.request
     urls = {entry: reverse(entry.url_name) for entry in ENTRIES if entry.is_for(request.user)}
     by_path = (each for each, url in urls.items() if request.path.startswith(url) and url != "/")

@@ -22,7 +22,7 @@ from pcsdash.web import wording
 
 register = template.Library()
 
-# Each look has a shape of its own, so that colour is never the only sign.
+# Each group of statuses has its own icon, so that colour is never the only difference.
 _LOOKS = {
     ("success", "circle-dot"): "active",
     ("success", "circle-check"): "succeeded resolved ok accepted",
@@ -154,7 +154,7 @@ def sort_header(
 
 @register.inclusion_tag("ui/pager.html", takes_context=True)
 def pager(context: RequestContext, page: Page[Any], path: str = "") -> dict[str, Any]:
-    """`path` is for a page that is shown in answer to a POST elsewhere."""
+    """`path` is for a page that is shown in response to a POST to another URL."""
     return {"request": context.request, "page": page, "path": path or context.request.path}
 
 
