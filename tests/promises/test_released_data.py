@@ -1,4 +1,4 @@
-"""Data that the release (commit 69f7640) stored opens whole, verifies, and its rollout finishes.
+"""Data that the release (commit 69f7640) stored opens whole, verifies, and its unfinished work finishes.
 
 The test uses only commands and REST, so it holds however the code behind them changes.
 `make_released_data.py` shows what the archives hold. Never edit them.
@@ -19,13 +19,13 @@ from tests.support.stack import serves
 
 RELEASED = Path(__file__).parent / "released_data"
 # Worded when they are asked for, not stored, so they may improve.
-WORDING = {"advice", "known_error"}
+WORDING = {"advice", "known_error", "obstacle"}
 
 
 class Installation:
     """Today's code on an archive's data."""
 
-    def __init__(self, folder, **variables):
+    def __init__(self, folder):
         self.folder, self.port, self.processes = folder, free_port(), []
         self.url = f"http://127.0.0.1:{self.port}"
         self.facts = json.loads((folder / "facts.json").read_text())
@@ -33,7 +33,7 @@ class Installation:
             "PCSDASH_DATA_DIR": folder / "data",
             "PCSDASH_END_OF_LIFE": "25.11=2999-01-01",
             "PCSDASH_WATCH_SECONDS": 0.5,
-            **variables,
+            "PCSDASH_SYNC_SECONDS": 3,
         }
 
     def run(self, *arguments):
@@ -46,16 +46,26 @@ class Installation:
         self.processes.append(Process([*PCSDASH, *arguments], log, env=environment, **options))
         return self.processes[-1].start()
 
-    def get(self, path):
-        headers = {"Authorization": f"Bearer {self.facts['token']}"}
-        response = requests.get(f"{self.url}/api/v1/{path}", headers=headers, timeout=60)
-        assert response.ok, f"{path}: {response.text}"
-        return response.json()
+    def request(self, method, path, token="admin", **body):
+        headers = {"Authorization": f"Bearer {self.facts['tokens'][token]}"}
+        url = f"{self.url}/api/v1/{path}"
+        return requests.request(method, url, json=body or None, headers=headers, timeout=60)
+
+    def get(self, path, token="admin"):
+        return _answer(self.request("GET", path, token))
+
+    def post(self, path, **body):
+        return _answer(self.request("POST", path, **body))
 
     def close(self):
         for process in self.processes:
             process.kill()
             print(f"--- {process.command[3:]}\n{process.output[-6000:]}")
+
+
+def _answer(response):
+    assert response.ok, f"{response.url}: {response.text}"
+    return response.json()
 
 
 @pytest.fixture
@@ -80,6 +90,7 @@ def installation(request, sandbox, tmp_path):
 
 
 def seed(sandbox, documents):
+    sandbox.role_arn("444455556666")
     for document in documents:
         fields = document | {
             key: datetime.fromisoformat(document[key]) for key in ("createdAt", "modifiedAt")
@@ -87,7 +98,7 @@ def seed(sandbox, documents):
         arn = fields.pop("arn")
         cluster = arn.rsplit("/", 2)[0]
         if "clusterId" not in fields:
-            sandbox.add_cluster(**fields)
+            sandbox.add_cluster(account=arn.split(":")[4], **fields)
         elif "/queue/" in arn:
             groups = [each["computeNodeGroupId"] for each in fields.pop("computeNodeGroupConfigurations")]
             sandbox.add_queue(cluster, node_groups=groups, **fields)
@@ -108,35 +119,55 @@ def narrowed(answer, released):
     return answer
 
 
-def test_released_data_opens_whole_verifies_and_its_rollout_finishes(installation, sandbox):
-    facts = installation.facts
-    installation.start(
-        "web", "--port", installation.port, "--workers", 1, ready=lambda: serves(installation.url)
-    )
+def test_released_data_opens_whole_verifies_and_its_work_finishes(installation, sandbox):
+    facts, get, post = installation.facts, installation.get, installation.post
+    web = ["web", "--port", installation.port, "--workers", 1]
+    installation.start(*web, ready=lambda: serves(installation.url))
     for path, released in facts["rest"].items():
-        assert narrowed(installation.get(path), released) == released, path
-
-    def rollout():
-        return installation.get(f"changes/{facts['rollout']}")
-
-    steps = rollout()["steps"]
-    assert [step["state"] for step in steps] == ["succeeded", "running", "running", "pending", "pending"]
-    outside_changes = installation.get("events?action=resource.changed_outside")["items"]
+        assert narrowed(get(path), released) == released, path
+    assert [account["name"] for account in get("accounts", token="operator")["items"]] == ["engineering"]
+    assert installation.request("GET", "accounts", token="revoked").status_code == 401
+    rollout = get(f"changes/{facts['rollout']}")["steps"]
+    assert [step["state"] for step in rollout] == ["succeeded", "running", "running", "pending", "pending"]
+    outside_changes = get("events?action=resource.changed_outside")
 
     installation.start("beat")
-    worker = installation.start("worker", "--queue", "steps")
-    worker.wait_for(lambda: rollout()["state"] != "running", "the rollout to end")
+    worker = installation.start("worker")
 
-    assert [(step["state"], step["error"]) for step in rollout()["steps"]] == [("succeeded", None)] * 5
-    assert rollout()["state"] == "succeeded"
+    def finish(change):
+        worker.wait_for(lambda: get(f"changes/{change}")["ended_at"], f"change {change} to end")
+        ended = get(f"changes/{change}")
+        assert ended["state"] == "succeeded", ended
+        assert {step["state"] for step in ended["steps"]} == {"succeeded"}
+        return ended["steps"][0]["arn"]
+
+    # The rollout: only its pending steps are sent, and every cluster keeps its other setting.
+    finish(facts["rollout"])
     written = sorted(call.params["clusterIdentifier"] for call in sandbox.writes)
-    assert written == sorted(step["arn"].rpartition("/")[2] for step in steps[3:])
-    for step in steps:
+    assert written == sorted(step["arn"].rpartition("/")[2] for step in rollout[3:])
+    for step in rollout:
         expected = {"Prolog": f"/opt/{step['name']}.sh", "CliFilterPlugins": "cli_filter/lua"}
         assert dict(sandbox.settings(step["arn"])) == expected
 
-    installation.run("sync", "--full")
-    assert installation.get("events?action=resource.changed_outside")["items"] == outside_changes
+    # The change that awaited approval, the checklist's saved sizes, and the schedule that was due.
+    post(f"changes/{facts['awaiting_approval']}/approve")
+    restore = post("checklists/1/restore")["id"]
+    post(f"changes/{restore}/apply", acknowledge=True)
+    assert sandbox.document(finish(restore))["scalingConfiguration"]["maxInstanceCount"] == 6
+    approved = sandbox.document(finish(facts["awaiting_approval"]))
+    assert approved["slurmConfiguration"]["scaleDownIdleTimeInSeconds"] == 300
+    worker.wait_for(
+        lambda: any(each["schedule_id"] and each["state"] == "ready" for each in get("reports")["items"]),
+        "the scheduled report",
+    )
+
+    def last_syncs():
+        return {place["synced_at"] for each in get("accounts")["items"] for place in each["locations"]}
+
+    earlier = last_syncs()
+    post("sync")
+    worker.wait_for(lambda: last_syncs().isdisjoint(earlier), "a sync of each account")
+    assert get("events?action=resource.changed_outside") == outside_changes
     installation.run("audit", "verify")
 
 
