@@ -1,4 +1,4 @@
-"""Which events are worth an alert, and what the alert says."""
+"""Chooses the events that need an alert, and writes the alert's text."""
 
 import re
 from collections import Counter
@@ -15,7 +15,7 @@ from pcsdash.audit.models import Event
 from pcsdash.fleet.findings.rules import UPDATES_BLOCKED
 from pcsdash.fleet.models import Problem, Resource
 
-MOST_APART = 5  # More happenings than this at once become one message.
+MOST_APART = 5  # More alerts than this at once become one message.
 MOST_LINES = 10
 LINE_LENGTH = 300
 BODY_LENGTH = 1800  # Chat services refuse longer ones, some at 2,000.
@@ -37,6 +37,7 @@ TOPICS = {
     "resource.deleted_outside": _OUTSIDE,
     "change.awaiting_approval": Topic("Approval needed", "approvals needed", "info"),
     "change.failed": Topic("Change failed", "changes failed", "failure"),
+    "change.unproven": Topic("Change needs a decision", "changes need a decision", "warning"),
     "alert.tested": Topic("Test", "tests", "info"),
 }
 
@@ -46,22 +47,22 @@ class Message:
     title: str
     body: str
     tone: str
-    reaches: dict[str, int]  # where its delivery takes the destination: a `cursor`, or a `last_alarm`
+    reaches: dict[str, int]  # the destination's new `cursor` or `last_alarm`, once this is delivered
     gathered: bool = False
 
 
 def messages_for(events: Sequence[Event], except_source: str) -> list[Message]:
     """In the order of the events. Problems from that source, the destination's own, are left out."""
     ids = {event.detail["problem"] for event in events if "problem" in event.detail}
-    # A problem that is no longer there went with its account, which is not the same as clearing.
+    # A problem that no longer exists was deleted with its account. It did not clear.
     problems = Problem.objects.exclude(source=except_source).only("pk").in_bulk(ids)
     news = [event for event in events if _is_news(event, problems)]
-    # A failed status and its errorInfo entries are several problems, and one happening.
-    happenings = [list(group) for _, group in groupby(news, _happening_of)]
-    names = _names([happening[0] for happening in happenings])
-    if len(happenings) > MOST_APART:
-        return [_gathered(happenings, names)]
-    return [_single(happening, names) for happening in happenings]
+    # A failed status and its errorInfo entries are several problems, but one alert.
+    alerts = [list(group) for _, group in groupby(news, _alert_key)]
+    names = _names([alert[0] for alert in alerts])
+    if len(alerts) > MOST_APART:
+        return [_digest(alerts, names)]
+    return [_single(alert, names) for alert in alerts]
 
 
 def alarm_message(problem: Problem) -> Message:
@@ -80,7 +81,7 @@ def _is_news(event: Event, problems: Container[int]) -> bool:
     return event.detail["problem"] in problems and event.detail["code"] != UPDATES_BLOCKED
 
 
-def _happening_of(event: Event) -> object:
+def _alert_key(event: Event) -> object:
     return (event.action, event.arn) if event.arn and event.action.startswith("problem.") else event.id
 
 
@@ -92,19 +93,19 @@ def _single(events: list[Event], names: dict[str, str]) -> Message:
     return Message(_plain(title), _body(lines, _path(first)), topic.tone, {"cursor": events[-1].id})
 
 
-def _gathered(happenings: list[list[Event]], names: dict[str, str]) -> Message:
-    counts = Counter(TOPICS[events[0].action] for events in happenings)
+def _digest(alerts: list[list[Event]], names: dict[str, str]) -> Message:
+    counts = Counter(TOPICS[events[0].action] for events in alerts)
     title = ", ".join(
         f"{n:,} {topic.title.lower() if n == 1 else topic.plural}" for topic, n in counts.items()
     )
     tone = min((topic.tone for topic in counts), key=("failure", "warning", "info", "success").index)
     # What somebody must act on comes first, or a flood of problems would push it off the end.
-    firsts = sorted((events[0] for events in happenings), key=lambda event: event.change_id is None)
+    firsts = sorted((events[0] for events in alerts), key=lambda event: event.change_id is None)
     lines = [
         f"{TOPICS[event.action].title}: {_place(event, names) or 'pcsdash'}: {_lines(event)[0]}"
         for event in firsts
     ]
-    reaches = {"cursor": happenings[-1][-1].id}
+    reaches = {"cursor": alerts[-1][-1].id}
     return Message(title, _body(lines, reverse("event-list")), tone, reaches, gathered=True)
 
 
@@ -156,6 +157,6 @@ def _body(lines: list[str], path: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """One line that mentions nobody. No escape stops `@everyone`, but a space of no width does."""
+    """One line that mentions nobody. Only a zero-width space stops `@everyone`."""
     line = Truncator(" ".join(text.split())).chars(LINE_LENGTH)
     return re.sub(r"(?<!\w)@(?=\S)|@(?=everyone|here)|<(?=[!#])", "\\g<0>\u200b", line)

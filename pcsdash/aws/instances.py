@@ -22,7 +22,12 @@ class Instance:
     template_version: str
     is_spot: bool
     launched_at: datetime
-    ended_at: datetime | None
+    ended_at: datetime | None  # EC2 does not give it for an instance that shut itself down
+    end_code: str = ""  # EC2's `StateReason`, such as "Server.SpotInstanceTermination"
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state not in ("pending", "running")
 
 
 def list_instances(place: Place) -> Iterator[Instance]:
@@ -34,7 +39,7 @@ def list_instances(place: Place) -> Iterator[Instance]:
 
 def _instance(described: dict[str, Any]) -> Instance:
     tags = {tag["Key"]: tag.get("Value", "") for tag in described.get("Tags", ())}
-    # EC2 gives the time of an instance's end only within this sentence.
+    # EC2 gives the time of an instance's end only in this text.
     ended = re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", described.get("StateTransitionReason", ""))
     return Instance(
         id=described["InstanceId"],
@@ -47,4 +52,5 @@ def _instance(described: dict[str, Any]) -> Instance:
         is_spot=described.get("InstanceLifecycle") == "spot",
         launched_at=described["LaunchTime"].astimezone(UTC),
         ended_at=datetime.fromisoformat(ended[0]).replace(tzinfo=UTC) if ended else None,
+        end_code=described.get("StateReason", {}).get("Code", ""),
     )

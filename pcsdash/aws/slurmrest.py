@@ -22,7 +22,7 @@ _MAX_BYTES = 128 * 2**20
 # The members that pcsdash uses. The others are dropped while parsing, because a job has over a hundred.
 _MEMBERS = {
     "errors", "error", "description", "jobs", "job_state", "state_reason", "partition", "nodes",
-    "name", "state", "state_flags", "reason",
+    "name", "state", "state_flags", "reason", "instance_id",
 }  # fmt: skip
 
 
@@ -39,6 +39,7 @@ class Node:
     name: str
     states: frozenset[str]
     reason: str
+    instance_id: str = ""
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,12 @@ class SlurmRest:
 
     def nodes(self, version: str) -> list[Node]:
         return [
-            Node(_text(node, "name"), _states(node, "state", "state_flags"), _text(node, "reason"))
+            Node(
+                _text(node, "name"),
+                _states(node, "state", "state_flags"),
+                _text(node, "reason"),
+                _text(node, "instance_id"),
+            )
             for node in self._listing(version, "nodes")
         ]
 

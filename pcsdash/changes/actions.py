@@ -12,8 +12,9 @@ from django.utils import timezone
 from pcsdash.access.models import Account, Role, User
 from pcsdash.access.scope import require, scoped
 from pcsdash.audit.log import transaction
-from pcsdash.changes import tasks, waves
+from pcsdash.changes import gates, tasks, waves
 from pcsdash.changes.drafts import MAX_REASON, MAX_TARGETS, MAX_TICKET, read_only
+from pcsdash.changes.health import MAX_SOAK_SECONDS
 from pcsdash.changes.journal import log_change, refusals_logged
 from pcsdash.changes.models import Change, ChangeState, StepState
 from pcsdash.changes.models.change import MOVING, STARTED, UNSENT
@@ -34,12 +35,15 @@ class Pace:
     not_before: datetime | None = None
     not_after: datetime | None = None
     canary: str = ""  # the ARN of the target to send first, if not the first in order
+    soak_seconds: int = 0  # how long a new node must stay up. 0 turns the health gate off.
 
     def check(self) -> None:
         if not 1 <= self.wave_size <= MAX_TARGETS:
             raise Invalid(f"A wave takes from 1 to {MAX_TARGETS} targets.")
         if not 0 <= self.wave_wait_seconds <= MAX_WAVE_WAIT:
             raise Invalid(f"The wait between waves must be from 0 to {MAX_WAVE_WAIT} seconds.")
+        if not 0 <= self.soak_seconds <= MAX_SOAK_SECONDS:
+            raise Invalid(f"The soak time must be from 0 to {MAX_SOAK_SECONDS} seconds.")
         if any(time and timezone.is_naive(time) for time in (self.not_before, self.not_after)):
             raise Invalid("The window's times need a time zone, as in 2027-01-31T22:00:00Z.")
         if self.not_after and self.not_after <= max(filter(None, [self.not_before, timezone.now()])):
@@ -70,7 +74,7 @@ def apply(
         change.wave_size = 1 if pending.filter(operation=Operation.DELETE).exists() else pace.wave_size
         if pace.canary:
             _put_first(change, pace.canary)
-        change.wave_wait_seconds = pace.wave_wait_seconds
+        change.wave_wait_seconds, change.soak_seconds = pace.wave_wait_seconds, pace.soak_seconds
         change.not_before, change.not_after = pace.not_before, pace.not_after
         change.applied_by, change.applied_at = user, timezone.now()
         log_change(change, "applied", f"Applied {change}", user, acknowledged=codes, ticket=change.ticket)
@@ -140,6 +144,7 @@ def resume(user: User, change: Change) -> Change:
             change.not_after = None
         # The time spent paused does not count against a step's time limit.
         change.steps.filter(state__in=UNSENT).exclude(wave=None).update(started_at=timezone.now())
+        gates.accept(change, user)
         log_change(change, "resumed", f"Resumed {change}{' outside its window' if late else ''}", user)
         _queue(change)
     return change

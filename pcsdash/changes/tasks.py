@@ -4,7 +4,7 @@ from pcsdash.celery import STEPS_QUEUE, app
 from pcsdash.changes import steps, waves
 from pcsdash.changes.baselines import checking
 from pcsdash.changes.models import Baseline, Change, Step, StepState
-from pcsdash.changes.models.change import MOVING
+from pcsdash.changes.models.change import STARTED
 from pcsdash.fleet import health
 from pcsdash.work import enqueue, every
 
@@ -30,7 +30,8 @@ def release(change_id: int) -> None:
 def sweep() -> None:
     """Find all the work that is due, including what a dead worker or a lost message left behind."""
     health.beat(STEPS_QUEUE)
-    for pk in list(Change.objects.filter(state__in=MOVING).values_list("pk", flat=True)):
+    # A paused change is included, because its health gate can still fail.
+    for pk in list(Change.objects.filter(state__in=STARTED).values_list("pk", flat=True)):
         waves.release(pk)
     _queue_due_steps()
 

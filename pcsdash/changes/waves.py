@@ -1,4 +1,4 @@
-"""Which of a change's steps go next, and when the change is over."""
+"""Decides which steps of a change go next, and when the change ends."""
 
 from datetime import datetime, timedelta
 
@@ -8,16 +8,24 @@ from django.utils import timezone
 from pcsdash.access.models import User
 from pcsdash.audit.log import transaction
 from pcsdash.audit.models import Outcome
+from pcsdash.changes import gates
+from pcsdash.changes.health import GateState, launches_nodes
 from pcsdash.changes.journal import log_change
-from pcsdash.changes.models import Change, ChangeState, StepState
+from pcsdash.changes.models import Change, ChangeState, Gate, Step, StepState
 from pcsdash.changes.models.change import MOVING, STARTED, UNFINISHED, UNSENT, WENT_WRONG
+from pcsdash.pcs.edits import Edit
+from pcsdash.pcs.kinds import Kind
 
+# What a skipped step shows as its error.
 CANCELLED = "The change was cancelled."
 HALTED = "An earlier step went wrong, so this one was not sent."
+GATE_FAILED = "An earlier step failed its health gate, so this one was not sent."
+
+_WINDOW_CLOSED = "Its time window closed before every step was sent."
 
 
 def locked(change_id: int) -> Change:
-    """Whoever moves a change or one of its steps holds this lock."""
+    """Lock the change. Any code that updates a change or one of its steps holds this lock."""
     return Change.objects.select_for_update(no_key=True).get(pk=change_id)
 
 
@@ -29,22 +37,22 @@ def release(change_id: int) -> None:
 
 
 def move(change: Change) -> None:
-    """Halt, end or release the next wave of a locked change, as its steps now stand."""
+    """Halt, pause or end a locked change, or release its next wave, according to its steps and gates."""
+    if change.soak_seconds:
+        gates.check(change)
     states = set(change.steps.order_by().values_list("state", flat=True).distinct())
-    went_wrong = not states.isdisjoint(WENT_WRONG)
-    if change.cancelled_by_id or went_wrong:
-        skip_unsent(change, HALTED if went_wrong else CANCELLED)
-        states.difference_update(UNSENT)
-    if states.isdisjoint(UNFINISHED):
-        if went_wrong:
-            finish(change, ChangeState.FAILED)
-        elif change.cancelled_by_id and change.steps.filter(error=CANCELLED).exists():
-            finish(change, ChangeState.CANCELLED, change.cancelled_by)
-        else:
-            finish(change, ChangeState.SUCCEEDED)
+    halt = HALTED if not states.isdisjoint(WENT_WRONG) else GATE_FAILED if _failed_gate(change) else None
+    if halt or change.cancelled_by_id:
+        skip_unsent(change, halt or CANCELLED)
+        if StepState.RUNNING not in states:
+            _finish_early(change, has_failed=halt is not None)
+    elif change.soak_seconds and gates.gates_of(change).open().exists():
+        _wait_for_gates(change)
+    elif states.isdisjoint(UNFINISHED):
+        finish(change, ChangeState.SUCCEEDED)
     elif change.state in MOVING and not states.isdisjoint(UNSENT):
         if window_has_closed(change):
-            pause(change, "Its time window closed before every step was sent.")
+            pause(change, _WINDOW_CLOSED)
         else:
             _release_wave(change)
 
@@ -58,7 +66,7 @@ def window_has_closed(change: Change) -> bool:
 
 
 def next_wave_at(change: Change) -> datetime | None:
-    """When the wait after the last wave ends or, before the first, when the window opens."""
+    """When the wait after the last wave ends. Before the first wave, when the window opens."""
     last = change.steps.filter(state=StepState.SUCCEEDED).aggregate(at=Max("ended_at"))["at"]
     return last + timedelta(seconds=change.wave_wait_seconds) if last else change.not_before
 
@@ -70,7 +78,7 @@ def pause(change: Change, why: str, user: User | None = None) -> None:
 
 
 def skip_unsent(change: Change, why: str) -> None:
-    # Taking the lease away stops a worker that is about to send one of them.
+    # Removing the lease stops a worker that is about to send one of them.
     change.steps.filter(state__in=UNSENT).update(
         state=StepState.SKIPPED,
         error=why,
@@ -84,28 +92,94 @@ def skip_unsent(change: Change, why: str) -> None:
 
 
 def finish(change: Change, state: ChangeState, user: User | None = None) -> None:
+    gates.abandon(change)
+    cause = ""
+    if gate := _failed_gate(change):
+        change.note = f"The health gate failed at {gates.describe(gate)}"
+        cause = f". {change.note}"
+    if wrong := change.steps.filter(state__in=WENT_WRONG).first():
+        cause = f" at {wrong}: {wrong.error}"
     change.state, change.ended_at = state, timezone.now()
     change.save()
-    wrong = change.steps.filter(state__in=WENT_WRONG).first()
     was = "was " if state in (ChangeState.REJECTED, ChangeState.CANCELLED) else ""
-    summary = f"Change {change.pk} {was}{state}" + (f" at {wrong}: {wrong.error}" if wrong else "")
-    log_change(
-        change, state, summary, user, outcome=Outcome.FAILED if wrong else Outcome.OK, note=change.note
-    )
+    summary, outcome = f"Change {change.pk} {was}{state}{cause}", Outcome.FAILED if cause else Outcome.OK
+    log_change(change, state, summary, user, outcome=outcome, note=change.note)
+
+
+def _failed_gate(change: Change) -> Gate | None:
+    return gates.gates_of(change).filter(state=GateState.FAILED).first() if change.soak_seconds else None
+
+
+def _finish_early(change: Change, *, has_failed: bool) -> None:
+    """A cancel that came too late to stop anything leaves the change succeeded."""
+    # A step that was skipped in the preview has no `ended_at`.
+    stopped = change.steps.filter(state=StepState.SKIPPED, ended_at__isnull=False)
+    if has_failed:
+        finish(change, ChangeState.FAILED)
+    elif stopped.exists() or gates.gates_of(change).open().exists():
+        finish(change, ChangeState.CANCELLED, change.cancelled_by)
+    else:
+        finish(change, ChangeState.SUCCEEDED)
+
+
+def _wait_for_gates(change: Change) -> None:
+    """Pause once for the whole wave, when all that holds it back is unproven."""
+    held = gates.gates_of(change).open()
+    if change.state not in MOVING:
+        return
+    if window_has_closed(change) and change.steps.filter(state__in=UNSENT).exists():
+        pause(change, _WINDOW_CLOSED)
+    elif not (_is_wave_in_flight(change) or held.filter(state=GateState.WAITING).exists()):
+        count = held.update(paused_at=timezone.now())
+        targets = f"{count:,} targets, including " if count > 1 else ""
+        change.state = ChangeState.PAUSED
+        change.note = f"The health gate is unproven at {targets}{gates.describe(held[0])}"
+        change.save()
+        log_change(change, "unproven", f"Paused {change}. {change.note}")
+
+
+def _is_wave_in_flight(change: Change) -> bool:
+    return change.steps.filter(state__in=UNFINISHED).exclude(wave=None).exists()
 
 
 def _release_wave(change: Change) -> None:
     now = timezone.now()
-    if change.steps.filter(state__in=UNFINISHED).exclude(wave=None).exists():
+    if _is_wave_in_flight(change) or (next_wave_at(change) or now) > now:
         return
-    if (next_wave_at(change) or now) > now:
-        return
-    # Until a step has written and succeeded, each goes alone, as the canary.
-    last_wave = change.steps.filter(state=StepState.SUCCEEDED).aggregate(last=Max("wave"))["last"]
-    wave, size = (0, 1) if last_wave is None else (last_wave + 1, change.wave_size)
-    following = list(change.steps.filter(state=StepState.PENDING).values_list("pk", flat=True)[:size])
-    change.steps.filter(pk__in=following).update(wave=wave, due_at=now, started_at=now)
+    wave, steps = _next_wave(change)
+    change.steps.filter(pk__in=[step.pk for step in steps]).update(wave=wave, due_at=now, started_at=now)
+    if change.soak_seconds:
+        gates.add(steps)
     if change.started_at is None:
         change.state, change.started_at = ChangeState.RUNNING, now
         change.save()
         log_change(change, "started", f"Change {change.pk} started")
+
+
+def _next_wave(change: Change) -> tuple[int, list[Step]]:
+    """The wave's number and its steps. A step goes alone if it makes an edit that none has yet made."""
+    following = list(change.steps.filter(state=StepState.PENDING)[: change.wave_size])
+    succeeded = change.steps.filter(state=StepState.SUCCEEDED)
+    last_wave = succeeded.aggregate(last=Max("wave"))["last"]
+    if last_wave is None:
+        return 0, following[:1]
+    risks = [_risks(step, step.edits) for step in following]
+    untried = set().union(*risks)
+    has_tried_any = False
+    for step in succeeded.iterator(chunk_size=20):
+        tried = _risks(step, step.edits)
+        untried, has_tried_any = untried - tried, has_tried_any or bool(tried)
+        if not untried:
+            return last_wave + 1, following
+    ready = next(number for number, each in enumerate(risks) if each & untried)
+    # Wave 0 is the canary's, and so far only tags were written.
+    is_canary = not ready and not has_tried_any and last_wave == 0
+    return 0 if is_canary else last_wave + 1, following[: max(ready, 1)]
+
+
+def _risks(step: Step, edits: list[Edit]) -> set[tuple[str, str, bool]]:
+    """What a step tries out. A tag tries nothing, and lowering a minimum says nothing about raising one."""
+    kind = Kind(step.kind)
+    return {
+        (kind, ".".join(edit.path).lower(), launches_nodes(kind, [edit])) for edit in edits if not edit.is_tag
+    }

@@ -1,35 +1,40 @@
-"""Counting each node group's instances, and finding the groups whose nodes do not come up."""
+"""Counts each node group's instances, and finds the groups whose nodes do not come up."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from typing import Any
+
+from django.conf import settings
 
 from pcsdash.aws.instances import Instance
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.fleet.problems import Finding, is_reconciled, reconcile
 from pcsdash.live.models import Census
-from pcsdash.pcs.fields import FIELDS, IDLE_TIME, MINIMUM, Impact
+from pcsdash.pcs.facts import idle_seconds
+from pcsdash.pcs.fields import FIELDS, MINIMUM, Impact
 from pcsdash.pcs.kinds import ACTIVE, SUSPENDED, UPDATE_FAILED, Kind
 from pcsdash.pcs.paths import dig
 
 SOURCE = "instances"
+POLL_SYNCS = 5  # sync intervals between two counts, unless a page or a gate asks for more
 SHORTAGE = timedelta(minutes=30)
 CHURN_GENERATIONS = 3
 _CHURN_LIFE = timedelta(minutes=45)  # a node that never joins is replaced well within this
-_DEFAULT_IDLE_SECONDS = 600
 _REMEMBERED = timedelta(hours=3)
 _MAX_LIVES = 200
 _ALIKE_SECONDS = 180
 
 _TEMPLATE = "customLaunchTemplate"
 _RECIPE = sorted({field.path[0] for field in FIELDS if field.impact is Impact.REPLACES_NODES})
-_COLUMNS = ("running", "present", "old", "instances", "below_since", "lives", "recipe")
+_COLUMNS = ("running", "present", "old", "instances", "below_since", "lives", "ended", "to_replace", "recipe")
 
 _SHORTAGE_ADVICE = (
-    "Turn on the cluster's scaling logs, whose reason codes tell missing capacity from a full quota or a "
-    "launch error. Check the EC2 quota for the instance type, its availability in the subnets' zones, any "
-    "capacity reservation, and the launch template."
+    "Turn on the cluster's scaling logs, whose reason codes distinguish missing capacity from a full quota "
+    "or a launch error. Check the EC2 quota for the instance type, its availability in the subnets' zones, "
+    "any capacity reservation, and the launch template."
 )
 _CHURN_ADVICE = (
     "Nodes that fail to bootstrap are replaced. Check that the instance role allows "
@@ -40,9 +45,11 @@ _CHURN_ADVICE = (
 )
 
 
-def take_census(location: Location, instances: Iterable[Instance], now: datetime) -> None:
-    """Store what the region's groups run, rewriting only those that differ, and report what is wrong."""
-    by_group = defaultdict(list)
+def take_census(
+    location: Location, instances: Iterable[Instance], now: datetime
+) -> dict[str, list[Instance]]:
+    """Store what the region's groups run, and report problems. Returns the instances by group ID."""
+    by_group: defaultdict[str, list[Instance]] = defaultdict(list)
     for instance in sorted(instances, key=lambda each: (each.launched_at, each.id)):
         by_group[instance.group_id].append(instance)
     live = location.resources.live().filter(kind=Kind.NODE_GROUP)
@@ -51,21 +58,48 @@ def take_census(location: Location, instances: Iterable[Instance], now: datetime
     findings: list[Finding] = []
     for group in live.select_related("cluster").defer("document", "cluster__document"):
         before = known.pop(group.pk, None)
+        ended = _end_times(by_group[group.aws_id], before or Census(), now)
+        by_group[group.aws_id] = [
+            replace(each, ended_at=datetime.fromtimestamp(ended[each.id], UTC)) if each.id in ended else each
+            for each in by_group[group.aws_id]
+        ]
         census = _count(group, by_group[group.aws_id], before or Census(), now)
+        census.ended = ended
         if before is None or any(getattr(census, name) != getattr(before, name) for name in _COLUMNS):
             moved.append(census)
         findings.extend(_findings(group, census, by_group[group.aws_id], now))
     Census.objects.bulk_create(moved, update_conflicts=True, update_fields=_COLUMNS, unique_fields=["group"])
     Census.objects.filter(pk__in=known).delete()
-    # A problem that lasts has its "last seen" moved on.
+    # An open problem needs its "last seen" updated.
     if findings or not is_reconciled(SOURCE, location, findings):
         reconcile(SOURCE, location, findings)
+    return by_group
 
 
 def forget_census(location: Location) -> None:
-    """Without the permission, nothing that was counted or found can be kept true."""
+    """Drop the counts and problems, which cannot be kept up to date without the permission."""
     Census.objects.filter(group__location=location).delete()
     reconcile(SOURCE, location, [])
+
+
+def _end_times(instances: list[Instance], before: Census, now: datetime) -> dict[str, int]:
+    """For the nodes that EC2 gives no end time: when each was first seen ended.
+
+    That can be a whole poll late, and so after its replacement's launch. If the same poll is the first to
+    show a later node, that launch is used, so that the two do not seem to overlap.
+    """
+    seen = {row["id"] for row in before.instances} | before.ended.keys()
+    recently = now - timedelta(seconds=(POLL_SYNCS + 1) * settings.SYNC_SECONDS)
+    launches = sorted(
+        {e.launched_at for e in instances if e.id not in seen and recently < e.launched_at < now}
+    )
+
+    def first_seen(instance: Instance) -> int:
+        later = launches[bisect_right(launches, instance.launched_at) :][:1]
+        return int(min([*later, now]).timestamp())
+
+    undated = (each for each in instances if each.has_ended and not each.ended_at)
+    return {each.id: before.ended.get(each.id) or first_seen(each) for each in undated}
 
 
 def _count(group: Resource, instances: list[Instance], before: Census, now: datetime) -> Census:
@@ -77,18 +111,20 @@ def _count(group: Resource, instances: list[Instance], before: Census, now: date
             "type": each.type,
             "ami": each.ami,
             "launched_at": each.launched_at.isoformat(),
-            "old": each.state == "running" and _is_old(each, group, recipe["changed"]),
+            "old": each.state == "running" and is_outdated(each, group, recipe["changed"]),
         }
         for each in instances
         if each.state != "terminated"
     ]
     running = sum(row["state"] == "running" for row in rows)
     is_short = _should_run(group) and running < _minimum(group)
+    old = sum(bool(row["old"]) for row in rows)
     return Census(
         group=group,
         running=running,
         present=len(rows),
-        old=sum(bool(row["old"]) for row in rows),
+        old=old,
+        to_replace=old and max(old, before.to_replace if before.old else before.running),
         instances=rows,
         below_since=(before.below_since or now) if is_short else None,
         lives=_lives(before.lives, instances, now),
@@ -108,7 +144,7 @@ def _lives(before: list[list[int]], instances: list[Instance], now: datetime) ->
 
 
 def _follow(group: Resource, recipe: dict[str, Any]) -> dict[str, Any]:
-    """The recipe as it now is. A change is dated by AWS if `modifiedAt` moved, and else by our read."""
+    """The current recipe. A change is dated by `modifiedAt` if that changed, and otherwise by our read."""
     values, modified = {name: group.spec.get(name) for name in _RECIPE}, group.modified_at.timestamp()
     when = group.read_at.timestamp() if modified == recipe.get("modified") else modified
     moved = [name for name, value in recipe.get("values", {}).items() if value != values.get(name)]
@@ -116,8 +152,8 @@ def _follow(group: Resource, recipe: dict[str, Any]) -> dict[str, Any]:
     return {"values": values, "modified": modified, "changed": changed}
 
 
-def _is_old(instance: Instance, group: Resource, changed: dict[str, int]) -> bool:
-    """By what EC2 shows of the instance where that settles it, and otherwise by when it was launched."""
+def is_outdated(instance: Instance, group: Resource, changed: dict[str, int]) -> bool:
+    """Compares the AMI and template that EC2 shows. Other settings go by the times in `changed`."""
     stale = {name: instance.launched_at.timestamp() < when for name, when in changed.items()}
     if ami := group.spec.get("amiId"):
         stale["amiId"] = instance.ami != ami
@@ -149,7 +185,7 @@ def _churns(group: Resource, instances: list[Instance]) -> bool:
     if sum(each.state == "running" and each.launched_at <= since for each in instances) < _minimum(group):
         return True
     # Any other node is kept for the idle time at least, unless EC2 takes it back.
-    idle = timedelta(seconds=_idle_seconds(group))
+    idle = timedelta(seconds=idle_seconds(group.spec, (group.cluster or group).spec))
     return len(_generations([each for each in instances if not each.is_spot], idle)) >= CHURN_GENERATIONS
 
 
@@ -178,11 +214,6 @@ def _generations(instances: list[Instance], life: timedelta) -> list[Instance]:
             run.append(instance)
             last_end = end
     return run
-
-
-def _idle_seconds(group: Resource) -> int:
-    times = (dig(each.spec, IDLE_TIME) or 0 for each in (group, group.cluster) if each)
-    return next((time for time in times if time > 0), _DEFAULT_IDLE_SECONDS)
 
 
 def _minimum(group: Resource) -> int:

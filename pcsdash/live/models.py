@@ -55,6 +55,10 @@ class Census(models.Model):
     below_since = models.DateTimeField(null=True)
     # The launch and end of recent short-lived nodes, in seconds, for longer than EC2 remembers them.
     lives = models.JSONField(default=list)
+    # By instance ID, when each ended, in seconds, where EC2 does not say. See `instances._end_times`.
+    ended = models.JSONField(default=dict)
+    # How many nodes ran when the current replacement began: the 14 of "9 of 14 left".
+    to_replace = models.PositiveIntegerField(default=0)
     # The settings that replace nodes, and when each was last seen to change. See `instances._follow`.
     recipe = models.JSONField(default=dict)
 

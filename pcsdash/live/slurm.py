@@ -1,4 +1,4 @@
-"""Slurm's own view of a cluster, boiled down to counts. No job's name, user or command is kept."""
+"""Slurm's own view of a cluster, reduced to counts. No job's name, user or command is kept."""
 
 import re
 from collections import Counter, defaultdict
@@ -37,7 +37,7 @@ def why_unavailable(cluster: Resource) -> str:
 def read_slurm(
     place: Place, cluster: Resource, before: dict[str, Any], renew: Callable[[], None]
 ) -> dict[str, Any]:
-    """Raises an AwsError. The API's version is asked for again whenever Slurm's own has moved."""
+    """Raises an AwsError. It asks for the API's version again whenever the Slurm version has changed."""
     endpoint, release = _endpoint(cluster), version_of(cluster.spec)
     rest = SlurmRest(
         endpoint.get("privateIpAddress") or endpoint.get("ipv6Address", ""),
@@ -47,8 +47,27 @@ def read_slurm(
     )
     api = before["api_version"] if before.get("release") == release else rest.newest_version()
     renew()
-    jobs, nodes = _count_jobs(rest.jobs(api)), _count_nodes(rest.nodes(api))
-    return {"api_version": api, "release": release, **jobs, **nodes}
+    jobs, nodes = rest.jobs(api), rest.nodes(api)
+    counts = _count_jobs(jobs) | _count_nodes(nodes)
+    return {"api_version": api, "release": release, **counts, "instances": _by_instance(nodes)}
+
+
+def _by_instance(nodes: list[Node]) -> dict[str, dict[str, Any]]:
+    """For the health gate: whether each instance has joined, or why it is out of service."""
+    return {
+        node.instance_id: {
+            "joined": _has_joined(node),
+            "fault": (node.reason[:300] or ", ".join(sorted(_faults(node)))) if _faults(node) else None,
+        }
+        for node in nodes
+        if node.instance_id
+    }
+
+
+def _has_joined(node: Node) -> bool:
+    """A state that we do not know proves nothing."""
+    is_ready = not node.states.isdisjoint({"IDLE", "ALLOCATED", "MIXED"})
+    return is_ready and _state(node) in ("idle", "busy")
 
 
 def _count_jobs(jobs: list[Job]) -> dict[str, Any]:
@@ -73,7 +92,7 @@ def _count_jobs(jobs: list[Job]) -> dict[str, Any]:
 
 
 def _groups_in(host_list: str) -> set[str]:
-    """Nodes that are named in another way count under "", which is no group's name."""
+    """Nodes with another form of name count under "", which matches no group."""
     names = {_NUMBER.sub("", each) if _NUMBER.search(each) else "" for each in _HOSTS.findall(host_list)}
     return names or {""}
 

@@ -1,7 +1,7 @@
-"""Reading each topic under a lease, and deciding when.
+"""Reads each topic under a lease, and decides when.
 
-A region's topics are read all the time. A cluster's are billed by the call, so they are read only when a page
-or a checklist asks for them.
+A region's topics are polled all the time. A cluster's topics are billed by the call, so they are read only
+when a page, a checklist or a health gate asks for them.
 """
 
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ from pcsdash.aws.credentials import Patience
 from pcsdash.aws.errors import AwsError, Denied
 from pcsdash.aws.instances import Instance, list_instances
 from pcsdash.fleet.models import Location, Resource
-from pcsdash.live import instances, slurm
+from pcsdash.live import evidence, instances, slurm
 from pcsdash.live.models import Survey, Topic
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.paths import dig
@@ -27,10 +27,10 @@ from pcsdash.text import storable
 from pcsdash.work import from_now
 
 CAPACITY_SPAN = timedelta(hours=24)
-# For how many sync intervals an answer is good, when somebody asks.
+# For how many sync intervals an answer stays fresh, when a page or a checklist asks.
 _FRESH_FOR = {Topic.INSTANCES: 1, Topic.LOGS: 2, Topic.CAPACITY: 5, Topic.SLURM: 1, Topic.SECRET: 0.5}
-# How many pass between reads when nobody does.
-_UNASKED = {Topic.INSTANCES: 5, Topic.LOGS: 60}
+# How many sync intervals pass between reads when nothing asks.
+_UNASKED = {Topic.INSTANCES: instances.POLL_SYNCS, Topic.LOGS: 60}
 
 Wanted = tuple[Topic, Resource]
 
@@ -42,25 +42,25 @@ def find(wanted: Iterable[Wanted]) -> list[Survey]:
     return [stored.get(blank.key, blank) for blank in blanks]
 
 
-def ask(wanted: Iterable[Wanted]) -> list[Survey]:
-    """Like `find`, and make the stale ones due."""
+def ask(wanted: Iterable[Wanted], max_age: float | None = None) -> list[Survey]:
+    """Like `find`, and make the stale ones due. `max_age`, in seconds, overrides the topic's own limit."""
     found = find(wanted)
-    # In one order, so that two who ask at once cannot wait for each other.
-    stale = sorted({survey for survey in found if needs_asking(survey)}, key=str)
+    # Sorted, so that two callers cannot deadlock.
+    stale = sorted({survey for survey in found if needs_asking(survey, max_age)}, key=str)
     for survey in stale:
         survey.due_at = timezone.now()
     Survey.objects.bulk_create(stale, update_conflicts=True, update_fields=["due_at"], unique_fields=["key"])
     return found
 
 
-def needs_asking(survey: Survey) -> bool:
-    limit = from_now(-_FRESH_FOR[Topic(survey.topic)] * settings.SYNC_SECONDS)
+def needs_asking(survey: Survey, max_age: float | None = None) -> bool:
+    limit = from_now(-(max_age or _FRESH_FOR[Topic(survey.topic)] * settings.SYNC_SECONDS))
     is_due = survey.due_at is not None and survey.due_at <= timezone.now()
     return not is_due and (survey.tried_at is None or survey.tried_at < limit)
 
 
 def tidy() -> None:
-    """Start on regions that have their first cluster, and drop what may no longer be shown."""
+    """Schedule surveys for new regions and open gates, and delete those that may no longer be shown."""
     clusters = Resource.objects.live().filter(kind=Kind.CLUSTER, location=OuterRef("pk"))
     # While first syncs are under way, the workers' time is better spent on those.
     is_importing = Location.objects.filter(tried_at=None, leased_until__gt=timezone.now()).exists()
@@ -75,6 +75,9 @@ def tidy() -> None:
     unwanted = Survey.objects.filter(switched_off | Q(cluster__gone_at__isnull=False))
     if unwanted.exists():
         unwanted.delete()
+    if for_gates := evidence.wanted():
+        ask(for_gates, evidence.poll_seconds())
+    evidence.forget_unused()
 
 
 def take(key: str) -> None:
@@ -85,12 +88,15 @@ def take(key: str) -> None:
     syncs = _UNASKED.get(Topic(survey.topic))
     tried = {"tried_at": started, "due_at": from_now(syncs * settings.SYNC_SECONDS) if syncs else None}
     is_census = survey.topic == Topic.INSTANCES
+    for_gates: Any = None
     try:
         found = _instances(survey) if is_census else []
-        outcome = {"data": {} if is_census else storable(_read(survey, started)), "read_at": started}
-        failure = None
+        data = {} if is_census else storable(_read(survey, started))
+        # Slurm's list of instances is only for the health gate.
+        for_gates = data.pop("instances", {})
+        failure, outcome = None, {"data": data, "read_at": started}
     except AwsError as error:
-        # What was read before stays, with its age, unless the right to read it has gone.
+        # The last data stays, with its age, unless the permission to read it is gone.
         failure, outcome = error, {"data": {}, "read_at": None} if isinstance(error, Denied) else {}
     with transaction():
         survey.location.hold()
@@ -98,9 +104,10 @@ def take(key: str) -> None:
             error=storable(str(failure or "")), denied=isinstance(failure, Denied), **tried, **outcome
         )
         if is_census and failure is None:
-            instances.take_census(survey.location, found, started)
+            for_gates = instances.take_census(survey.location, found, started)
         elif is_census and survey.denied:
             instances.forget_census(survey.location)
+        evidence.store(survey, for_gates)
 
 
 def _instances(survey: Survey) -> list[Instance]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pcsdash.pcs.fields import QUEUE_GROUPS, SLURM_SETTINGS, VERSION
+from pcsdash.pcs.fields import IDLE_TIME, QUEUE_GROUPS, SLURM_SETTINGS, VERSION
 from pcsdash.pcs.paths import dig
 from pcsdash.pcs.spec import Spec
 from pcsdash.slurm.parsers import truth
@@ -35,3 +35,9 @@ def filter_is_on(cluster: Spec) -> bool:
 def is_filter_script(script: Mapping[str, Any]) -> bool:
     """Whether a lifecycle script is one that installs the CLI filter."""
     return str(script.get("name", "")).startswith(FILTER_SCRIPT_PREFIX)
+
+
+def idle_seconds(group: Spec, cluster: Spec) -> int:
+    """How long PCS keeps an idle node of the group. The group's own value wins, and AWS's default is 600."""
+    times = (dig(spec, IDLE_TIME) or 0 for spec in (group, cluster))
+    return next((time for time in times if time > 0), 600)

@@ -91,3 +91,7 @@ class Behaviour:
     max_queues: int = 10
     max_creating_clusters: int = 1
     max_tags: int = 50
+
+    # Nodes
+    failed_boot_seconds: float = 0
+    """How long an instance of `catalogue.BROKEN_AMI` runs before it shuts itself down."""

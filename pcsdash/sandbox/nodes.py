@@ -1,4 +1,4 @@
-"""The instances behind node groups, and the jobs on them. They catch up whenever somebody looks."""
+"""The instances behind node groups, and the jobs on them. They are updated whenever they are read."""
 
 import time
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ _TERMINATED_VISIBLE_SECONDS = 3600
 
 def reconcile(world: World, cluster: Resource) -> None:
     """Launch, replace and terminate instances to suit the documents, and note the cluster's capacity."""
-    first_look = not cluster.capacity
+    first_read = not cluster.capacity
     desired = actual = used = 0
     for group in cluster.live_children(Kind.NODE_GROUP):
         wanted = _wanted(group)
@@ -30,9 +30,9 @@ def reconcile(world: World, cluster: Resource) -> None:
         desired += wanted
         actual += len(group.nodes.running)
         used += len(list(placements(group)))
-    when = cluster.document["createdAt"].timestamp() if first_look else time.time()
+    when = cluster.document["createdAt"].timestamp() if first_read else time.time()
     sample = Capacity(when, desired, actual, used)
-    if first_look or cluster.capacity[-1][1:] != sample[1:]:
+    if first_read or cluster.capacity[-1][1:] != sample[1:]:
         cluster.capacity.append(sample)
 
 
@@ -40,6 +40,10 @@ def placements(group: Resource) -> Iterator[tuple[int, Job]]:
     """Each running job with the number of its node. A job that has no node to itself waits."""
     free = (n for n in range(1, len(group.nodes.running) + 1) if n not in group.nodes.drained)
     return zip(free, (job for job in group.nodes.jobs if job.reason is None), strict=False)
+
+
+def can_join(group: Resource, instance: Instance) -> bool:
+    return group.nodes.boot != "churn" and instance.group.get("amiId") != catalogue.BROKEN_AMI
 
 
 def _wanted(group: Resource) -> int:
@@ -63,8 +67,9 @@ def _reconcile_group(world: World, group: Resource, wanted: int) -> None:
             continue
         if instance.stopping is not None:
             due = _elapsed(instance.stopping, behaviour.termination_seconds, moment)
-        elif nodes.boot == "churn":
-            due = _elapsed(instance.launched, behaviour.churn_seconds, moment)
+        elif not can_join(group, instance):
+            life = behaviour.churn_seconds if nodes.boot == "churn" else behaviour.failed_boot_seconds
+            due = instance.shut_itself_down = _elapsed(instance.launched, life, moment)
         else:
             seconds = behaviour.replacement_seconds
             due = not nodes.held and _elapsed(instance.marked, seconds and seconds * instance.turn, moment)
@@ -73,7 +78,7 @@ def _reconcile_group(world: World, group: Resource, wanted: int) -> None:
     nodes.instances = [
         i for i in nodes.instances if moment - (i.ended or moment) < _TERMINATED_VISIBLE_SECONDS
     ]
-    # A group that nobody has looked at yet has had its instances all along.
+    # A group that is read for the first time has had its instances all along.
     launched = moment if nodes.seen else group.document["createdAt"].timestamp()
     nodes.seen = True
     for _ in range(wanted - len(nodes.running)):

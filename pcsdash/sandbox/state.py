@@ -41,6 +41,7 @@ class Instance:
     """The fraction of the replacement time after which this instance is terminated."""
     stopping: float | None = None
     ended: float | None = None
+    shut_itself_down: bool = False
 
     @property
     def state(self) -> str:

@@ -49,7 +49,7 @@ class Change(models.Model):
     SCOPED_BY = "steps"
 
     state = models.CharField(max_length=24, choices=ChangeState, default=ChangeState.PLANNED, db_index=True)
-    note = models.TextField(blank=True)  # why it is paused, rejected or cancelled
+    note = models.TextField(blank=True)  # why it is paused, rejected, cancelled or halted by its gate
     reason = models.TextField(blank=True)  # may be given as late as at `apply`
     ticket = models.CharField(max_length=200, blank=True)
     reverts = models.ForeignKey("self", models.PROTECT, null=True, related_name="reverted_by")
@@ -58,6 +58,7 @@ class Change(models.Model):
 
     wave_size = models.PositiveIntegerField(default=1)
     wave_wait_seconds = models.PositiveIntegerField(default=0)
+    soak_seconds = models.PositiveIntegerField(default=0)  # 0 turns the health gate off
     not_before = models.DateTimeField(null=True)
     not_after = models.DateTimeField(null=True)
 

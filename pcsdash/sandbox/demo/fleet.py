@@ -38,6 +38,7 @@ def populate(sandbox: Sandbox) -> list[DemoAccount]:
         behaviour.replacement_seconds = 90
         behaviour.termination_seconds = 10
         behaviour.churn_seconds = 240
+        behaviour.failed_boot_seconds = 20
         behaviour.trail_delay_seconds = 20
         behaviour.trail_calls_per_second = 2
         behaviour.call_log_limit = 10_000

@@ -202,7 +202,8 @@ def describe_images(request: Request) -> Json:
     images = [
         {
             "ImageId": identifier,
-            "Name": f"hpc-al2023-{architecture}-slurm-{version}",
+            "Name": f"hpc-al2023-{architecture}-slurm-{version}"
+            + "-broken" * (identifier == catalogue.BROKEN_AMI),
             "Architecture": architecture,
             "State": "available",
             "OwnerId": account,

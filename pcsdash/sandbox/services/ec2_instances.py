@@ -37,11 +37,21 @@ def describe(world: World, region: Region, instance: Instance) -> Json:
     }
     if lifecycle := _LIFECYCLES.get(group.get("purchaseOption", "")):
         described["InstanceLifecycle"] = lifecycle
+    if instance.shut_itself_down:
+        # EC2 gives no time for such an end.
+        return described | _ended("User initiated", "Client.InstanceInitiatedShutdown", "Instance")
     if instance.ended is not None:
         ended = datetime.fromtimestamp(instance.ended, UTC)
-        return described | {"StateTransitionReason": f"User initiated ({ended:%Y-%m-%d %H:%M:%S} GMT)"}
+        return described | _ended(
+            f"User initiated ({ended:%Y-%m-%d %H:%M:%S} GMT)", "Client.UserInitiatedShutdown", "User"
+        )
     address = f"10.0.{2 + number // 250 % 14}.{4 + number % 250}"
     return described | {"SubnetId": subnet, "VpcId": catalogue.VPC, "PrivateIpAddress": address}
+
+
+def _ended(transition: str, code: str, initiator: str) -> Json:
+    reason = {"Code": code, "Message": f"{code}: {initiator} initiated shutdown"}
+    return {"StateTransitionReason": transition, "StateReason": reason}
 
 
 def _tags(world: World, group: Json) -> dict[str, str]:

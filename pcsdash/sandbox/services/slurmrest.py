@@ -140,6 +140,8 @@ def _nodes(cluster: Resource) -> Json:
                 *(["DRAIN"] if reason else []),
                 *([] if number in running else ["POWERED_DOWN"]),
             ]
+            if number in running and not nodes.can_join(group, running[number]):
+                flags += ["POWERING_UP", "NOT_RESPONDING"]
             listed.append(
                 {
                     "name": f"{group.name}-{number}",

@@ -1,0 +1,136 @@
+"""Stores the health gates of a change. The rules are in `health`. Callers hold the change's lock."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from pcsdash.access.models import Account, User
+from pcsdash.audit.models import Outcome
+from pcsdash.changes import health
+from pcsdash.changes.health import Facts, GateState, Node, Source, Verdict
+from pcsdash.changes.journal import log_change, log_step
+from pcsdash.changes.models import Change, Gate, Step
+from pcsdash.changes.models.gate import GateQuerySet
+from pcsdash.fleet.models import Evidence, Resource
+from pcsdash.pcs.edits import missing
+from pcsdash.pcs.facts import idle_seconds
+from pcsdash.pcs.fields import MAXIMUM, MINIMUM
+from pcsdash.pcs.kinds import Kind, Operation
+from pcsdash.pcs.paths import dig
+
+
+def gates_of(change: Change) -> GateQuerySet:
+    return Gate.objects.filter(step__change=change).order_by("step__position")
+
+
+def needing_gates(steps: Iterable[Step]) -> list[Step]:
+    """The updates that launch nodes, and those that restart a controller which pcsdash can ask."""
+    with_slurm = set(Account.objects.filter(slurm_view=True).values_list("pk", flat=True))
+
+    def needs_gate(step: Step) -> bool:
+        if step.kind == Kind.CLUSTER:
+            return step.account_id in with_slurm and not all(edit.is_tag for edit in step.edits)
+        return health.launches_nodes(Kind(step.kind), step.edits)
+
+    return [step for step in steps if step.operation == Operation.UPDATE and needs_gate(step)]
+
+
+def add(steps: list[Step]) -> None:
+    Gate.objects.bulk_create(Gate(step=step) for step in needing_gates(steps))
+
+
+def check(change: Change) -> None:
+    """Judge the open gates on the latest evidence."""
+    gates = gates_of(change).open().select_related("step__resource__cluster")
+    for gate in gates.prefetch_related("step__resource__evidence"):
+        gate.step.change = change
+        verdict = health.judge(_facts(gate.step, timedelta(seconds=change.soak_seconds)))
+        # Once a person has been asked to decide, only a pass or a failure changes the state.
+        if gate.paused_at and verdict.state is GateState.WAITING:
+            verdict = Verdict(GateState.UNPROVEN, verdict.reason)
+        _store(gate, verdict, close=verdict.state not in (GateState.WAITING, GateState.UNPROVEN))
+
+
+def abandon(change: Change) -> None:
+    """Stop judging, because the change is ending. Gates whose step did not succeed never opened."""
+    for gate in gates_of(change).open().select_related("step"):
+        gate.step.change = change
+        reason = f"The change stopped before this check ended. {gate.detail}".strip()
+        _store(gate, Verdict(GateState.UNPROVEN, reason), close=True)
+    gates_of(change).filter(closed_at=None).delete()
+
+
+def accept(change: Change, user: User) -> None:
+    """Record that a person continues past the unproven gates for which the change paused."""
+    unproven = gates_of(change).open().exclude(paused_at=None)
+    if seen := [
+        {"arn": arn, "detail": detail} for arn, detail in unproven.values_list("step__arn", "detail")
+    ]:
+        unproven.update(accepted_by=user, closed_at=timezone.now())
+        summary = f"Continued {change} although its health gate is unproven"
+        log_change(change, "unproven_accepted", summary, user, gates=seen)
+
+
+def describe(gate: Gate) -> str:
+    """The step's target and what was seen there. Many clusters have a group of the same name."""
+    resource = gate.step.resource
+    where = f" in {resource.cluster.name}" if resource and resource.cluster else ""
+    return f"{gate.step}{where}: {gate.detail}"
+
+
+def _store(gate: Gate, verdict: Verdict, *, close: bool) -> None:
+    is_news = verdict.state not in (gate.state, GateState.WAITING)
+    if close or (verdict.state, verdict.reason) != (gate.state, gate.detail):
+        gate.state, gate.detail = verdict.state, verdict.reason
+        gate.closed_at = timezone.now() if close else None
+        gate.save()
+    if is_news:
+        outcome = Outcome.FAILED if verdict.state is GateState.FAILED else Outcome.OK
+        summary = f"Health gate {verdict.state} for {gate.step}. {verdict.reason}"
+        log_step(gate.step, f"gate.{verdict.state}", summary, outcome=outcome)
+
+
+def _facts(step: Step, soak: timedelta) -> Facts:
+    assert step.started_at
+    assert step.ended_at
+    kind, resource = Kind(step.kind), step.resource
+    times = (timezone.now(), step.started_at, step.ended_at)
+    if resource is None or resource.gone_at or _was_changed_again(step, resource):
+        return Facts(kind, *times, soak, superseded=True)
+    evidence = [each for each in resource.evidence.all() if each.tried_at >= step.ended_at]
+    fresh = [each for each in evidence if each.read_at and each.read_at >= step.ended_at]
+    return Facts(
+        kind,
+        *times,
+        soak,
+        minimum=dig(resource.spec, MINIMUM) or 0,
+        maximum=dig(resource.spec, MAXIMUM) or 0,
+        idle_time=timedelta(seconds=idle_seconds(resource.spec, (resource.cluster or resource).spec)),
+        sources={
+            each.source: Source(each.read_at if each in fresh else None, each.error, each.denied, each.off)
+            for each in evidence
+        },
+        nodes=_merge_nodes(fresh),
+    )
+
+
+def _was_changed_again(step: Step, resource: Resource) -> bool:
+    """Nodes that a later change launched say nothing about this one."""
+    kind = Kind(step.kind)
+    gated = [edit for edit in step.edits if health.launches_nodes(kind, [edit])]
+    return bool(missing(kind, resource.spec, gated))
+
+
+def _merge_nodes(evidence: list[Evidence]) -> tuple[Node, ...]:
+    merged: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for each in evidence:
+        for instance_id, known in each.nodes.items():
+            merged[instance_id] |= {
+                name: datetime.fromisoformat(value) if name.endswith("_at") else value
+                for name, value in known.items()
+                if value is not None
+            }
+    return tuple(Node(key, **known) for key, known in merged.items() if "launched_at" in known)
