@@ -1,4 +1,4 @@
-"""The `pcsdash` command. Each family is loaded when it is asked for, so `--help` does not wait for Django."""
+"""The `pcsdash` command. Subcommands are imported on demand, so `--help` does not wait for Django."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,17 +23,17 @@ FAMILIES = {
     "demo": Family("demo:demo", "Try the dashboard on a sandbox fleet, without AWS."),
     "up": Family("serve:up", "Run web, worker and beat together."),
     "web": Family("serve:web", "Serve the pages and the API."),
-    "worker": Family("serve:worker", "Carry out syncs and changes."),
-    "beat": Family("serve:beat", "Tell the workers when work is due."),
+    "worker": Family("serve:worker", "Run syncs and apply changes."),
+    "beat": Family("serve:beat", "Schedule the workers' periodic tasks."),
     "migrate": Family("migrate:migrate", "Create or upgrade the database's tables.", startup.load_django),
-    "doctor": Family("doctor:doctor", "Check the set-up, and say how to mend it.", startup.load_django),
+    "doctor": Family("doctor:doctor", "Check the set-up, and print how to fix it.", startup.load_django),
     "account": Family("account:group", "Connect AWS accounts.", startup.open_database),
     "user": Family("user:group", "Manage the people who can sign in.", startup.open_database),
     "token": Family("token:group", "Manage API tokens.", startup.open_database),
-    "sync": Family("sync:sync", "Read every account now.", startup.open_database),
+    "sync": Family("sync:sync", "Sync every account now.", startup.open_database),
     "audit": Family("audit:group", "Export and verify the audit log.", startup.open_database),
     "filter": Family("filter:group", "Test CLI filter scripts."),
-    "sandbox": Family("sandbox:sandbox", "Run a stand-in for AWS PCS on this machine."),
+    "sandbox": Family("sandbox:sandbox", "Run a simulator of AWS PCS on this machine."),
 }
 
 

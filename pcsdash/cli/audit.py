@@ -19,8 +19,8 @@ def group() -> None:
 @group.command()
 @click.option("--format", "format_name", type=click.Choice(Format.values), required=True)
 @click.option("--since", metavar="DATE", help="Such as 2026-03-04, 'March 2026' or '7 days ago'. UTC.")
-@click.option("--until", metavar="DATE", help="A last day counts whole.")
-@click.option("--account", multiple=True, help="A name or an ID. Repeat this and the next three for more.")
+@click.option("--until", metavar="DATE", help="The whole of this day or period is included.")
+@click.option("--account", multiple=True, help="A name or an ID. This and the next three options can repeat.")
 @click.option("--resource", multiple=True, help="An ARN, ID or name. A cluster includes its children.")
 @click.option("--actor", multiple=True, help="A user's name.")
 @click.option("--action", multiple=True, help="Such as resource.changed, or just resource.")
@@ -50,13 +50,13 @@ def export(format_name: str, output: Path | None, **filters: str | tuple[str, ..
 
 @group.command()
 def verify() -> None:
-    """Check every event, and the checkpoints. If the chain is broken, say where, and exit with 1."""
+    """Check every event and checkpoint. If the chain is broken, print where, and exit with status 1."""
     _show(integrity.verify())
 
 
 @group.command()
 def checkpoint() -> None:
-    """Verify the log and sign its head now, as the workers do on their schedule."""
+    """Verify the log and sign a checkpoint now. The workers also do this on a schedule."""
     _show(integrity.check(whole=True))
 
 

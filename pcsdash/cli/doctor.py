@@ -1,28 +1,190 @@
-import click
+"""`pcsdash doctor`, and the checks that it runs."""
 
-from pcsdash.cli.checkups import CHECKUPS, Result
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import click
+from django.conf import settings
+from django.db import connection
+
+from pcsdash import broker
+from pcsdash.access.models import Account
+from pcsdash.audit.chain import load_key
+from pcsdash.audit.models import Head
+from pcsdash.aws import pcs
+from pcsdash.aws.calls import Place
+from pcsdash.aws.credentials import Patience, identity_of
+from pcsdash.aws.errors import AwsError, BadCredentials, Denied, Throttled
+from pcsdash.aws.permissions import WRITE
+from pcsdash.aws.simulator import denied_among
+from pcsdash.celery import QUEUES, STEPS_QUEUE
+from pcsdash.cli import startup
 from pcsdash.cli.failures import cause_of
+from pcsdash.fleet import health
+from pcsdash.fleet.accounts import sign_in_advice
+from pcsdash.pcs.kinds import Kind
+
+
+@dataclass(frozen=True)
+class Result:
+    words: str
+    remedy: str | None = None  # None when all is well; empty when the words already say what to do
+
+
+@dataclass(frozen=True)
+class Check:
+    run: Callable[[], Iterator[Result]]
+    needs: tuple[str, ...] = ()
+    remedy: str = ""  # for an error that `run` raises
+
+
+def _database() -> Iterator[Result]:
+    if settings.EMBEDDED:
+        startup.open_database()
+    if pending := startup.pending_migrations():
+        yield Result(f"it lacks {pending} migrations", "Run `pcsdash migrate`.")
+    else:
+        yield Result(f"{connection.display_name}, {connection.settings_dict['NAME']}, up to date")
+
+
+def _audit_key() -> Iterator[Result]:
+    if head := Head.objects.filter(event_id__gt=0).first():
+        load_key(head.key_fingerprint)
+        yield Result("the audit key matches the log (`pcsdash audit verify` checks the events)")
+    else:
+        yield Result("the audit key will be made with the first event")
+
+
+def _broker() -> Iterator[Result]:
+    waiting = sum(broker.waiting().values())
+    yield Result(f"{'SQLite' if broker.is_embedded() else 'Redis'}, messages waiting: {waiting}")
+
+
+def _worker() -> Iterator[Result]:
+    silent, waiting = health.silent_queues(), broker.waiting()
+    for queue in QUEUES:
+        name = "steps" if queue == STEPS_QUEUE else "background"
+        if queue not in silent:
+            yield Result(f"the {name} queue is being served")
+            continue
+        since = f"since {seen:%Y-%m-%d %H:%M:%S} UTC" if (seen := silent[queue]) else "yet"
+        remedy = "Start `pcsdash worker`, or more of them, with this DATABASE_URL and REDIS_URL."
+        if not waiting[queue]:
+            remedy = "No tasks are queued either. Start `pcsdash up`, or both beat and worker."
+        yield Result(f"no worker has served the {name} queue {since}", remedy)
+
+
+def _beat() -> Iterator[Result]:
+    # The background queue may be silent for a long time, so only the steps queue shows that beat is running.
+    if STEPS_QUEUE not in health.silent_queues():
+        yield Result("its scheduled tasks reach a worker")
+        return
+    # If no worker is running, beat's messages pile up in the broker.
+    before, seconds = sum(broker.waiting().values()), 2 * settings.WATCH_SECONDS + 1
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        time.sleep(0.2)
+        if sum(broker.waiting().values()) > before or STEPS_QUEUE not in health.silent_queues():
+            yield Result("its scheduled tasks reach the broker")
+            return
+    yield Result(
+        f"it sent no task in {seconds:g} s", "Start `pcsdash beat` with this REDIS_URL, or `pcsdash up`."
+    )
+
+
+def _accounts() -> Iterator[Result]:
+    accounts = list(Account.objects.prefetch_related("locations"))
+    if not accounts:
+        yield Result("there is none yet: add one in the dashboard, or with `pcsdash account add`")
+    with ThreadPoolExecutor(8) as pool:
+        for results in pool.map(_account, accounts):
+            yield from results
+
+
+def _account(account: Account) -> list[Result]:
+    try:
+        caller = identity_of(account.login()).arn
+    except AwsError as error:
+        return [Result(f"{account}: {error}", _remedy(error, sign_in_advice(account.login())))]
+    results = [Result(f"{account}: calls as {caller}")]
+    for location in account.locations.all():
+        try:
+            results.append(Result(f"{location}: {_try_each_read(location.place(Patience.INTERACTIVE))}"))
+        except AwsError as error:
+            remedy = (
+                f"Give {caller} the read policy from the account's page, "
+                "and check that the region is enabled."
+            )
+            results.append(Result(f"{location}: {error}", _remedy(error, remedy)))
+    return [*results, _write_permissions(account)] if account.writable else results
+
+
+def _write_permissions(account: Account) -> Result:
+    """Check IAM's write permissions. Denying some, such as deletes, may be deliberate; denying all fails."""
+    login = account.login()
+    try:
+        denied = denied_among(Place(login, login.region, Patience.INTERACTIVE), WRITE.actions)
+    except AwsError as error:
+        return Result(f"{account}: writes are not checked, as IAM's simulator call failed. {error}")
+    if len(denied) == len(WRITE.actions):
+        remedy = "Attach the write policy from the account's page, or make the account read-only."
+        return Result(f"{account}: it is writable, but IAM allows no PCS write on all resources", remedy)
+    return Result(f"{account}: IAM allows every PCS write" + (f" but {', '.join(denied)}" if denied else ""))
+
+
+def _try_each_read(place: Place) -> str:
+    """Make each call that a sync makes, once, on the first cluster and its first node group and queue."""
+    clusters = pcs.list_resources(place, Kind.CLUSTER)
+    if not clusters:
+        return "may list clusters, and has none"
+    cluster = clusters[0]
+    pcs.get(place, cluster.address)
+    pcs.get_tags(place, cluster.arn)
+    for kind in (Kind.NODE_GROUP, Kind.QUEUE):
+        for child in pcs.list_resources(place, kind, cluster.address.cluster_id)[:1]:
+            pcs.get(place, child.address)
+    return f"may list clusters, and read {cluster.name}"
+
+
+def _remedy(error: AwsError, if_refused: str) -> str:
+    if isinstance(error, BadCredentials | Denied):
+        return if_refused
+    if isinstance(error, Throttled):
+        return "Try again. If it lasts, raise PCSDASH_SYNC_SECONDS."
+    return "Check that this machine can reach that AWS endpoint, and that PCS is offered in the region."
+
+
+CHECKS = {
+    "database": Check(_database, remedy="Check that it runs, and DATABASE_URL or PCSDASH_DATA_DIR."),
+    "key": Check(_audit_key, ("database",)),
+    "broker": Check(_broker, remedy="Check that Redis runs, and that REDIS_URL points at it."),
+    "worker": Check(_worker, ("database", "broker")),
+    "beat": Check(_beat, ("database", "broker")),
+    "accounts": Check(_accounts, ("database",)),
+}
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(list(CHECKUPS)))
+@click.argument("parts", nargs=-1, type=click.Choice(list(CHECKS)))
 def doctor(parts: tuple[str, ...]) -> None:
-    """Check each part of the set-up, or only those named, and say how to mend it. Writes nothing to AWS."""
+    """Check the set-up, or only the named parts, and print how to fix any failure. Writes nothing to AWS."""
     wrong: list[str] = []
-    for name, checkup in CHECKUPS.items():
+    for name, check in CHECKS.items():
         wanted = not parts or name in parts
-        # What a wanted part stands on is checked too, and shown if it is wrong.
-        if not wanted and not any(name in CHECKUPS[part].needs for part in parts):
+        # A requested part's dependencies are checked too, but shown only if they fail.
+        if not wanted and not any(name in CHECKS[part].needs for part in parts):
             continue
-        if missing := [need for need in checkup.needs if need in wrong]:
+        if missing := [need for need in check.needs if need in wrong]:
             click.echo(f"skip  {name}: it needs the {missing[0]}")
             continue
         try:
-            results = list(checkup.run())
+            results = list(check.run())
         except Exception as error:
             if not (cause := cause_of(error)):
                 raise
-            results = [Result(cause, checkup.remedy)]
+            results = [Result(cause, check.remedy)]
         for result in results:
             if result.remedy is not None:
                 click.echo(f"{click.style('FAIL', fg='red', bold=True)}  {name}: {result.words}")

@@ -1,4 +1,4 @@
-"""Turning the failures that a user can mend into one line on stderr, and exit status 1."""
+"""Turning failures that a user can fix into one line on stderr and exit status 1."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ def explained() -> Iterator[None]:
 
 
 def cause_of(error: Exception) -> str | None:
-    """The failure in one line, or None if it is a bug, whose traceback is then worth more."""
+    """The failure in one line, or None if it is a bug, for which the traceback is more useful."""
     from django import db
     from django.core.exceptions import ImproperlyConfigured, PermissionDenied
     from kombu.exceptions import OperationalError as BrokerError

@@ -1,4 +1,4 @@
-"""`pcsdash filter`: the bench, for a terminal or a site's CI. It needs no database and no AWS."""
+"""`pcsdash filter`: the filter test bench, for a terminal or CI. It needs no database and no AWS."""
 
 import json
 import re
@@ -39,8 +39,8 @@ def test(
 ) -> None:
     """Run SCRIPT on a job submission, without submitting anything.
 
-    If the arguments name a job script that exists, its #SBATCH lines count. The exit status is 0
-    whenever there is a verdict, whichever it is.
+    If the arguments name a job script that exists, its #SBATCH lines are read too. The exit status is 0 for
+    every verdict, including a rejection.
     """
     try:
         submission = bench.Submission(words, "", bench.read_environment(env), slurm_version, lua_version)

@@ -1,4 +1,4 @@
-"""Where the web process listens, and the address that follows from it."""
+"""The host and port on which the web process listens, and the resulting URL."""
 
 import errno
 import http.client
@@ -37,7 +37,7 @@ class Listener:
             raise cannot_listen(self.host, self.port, error) from error
 
     def become_public_url(self) -> None:
-        """Unless PCSDASH_URL says otherwise. Django must not have loaded yet."""
+        """Use this listener's URL as PCSDASH_URL, unless that is set. Call it before Django loads."""
         if not os.environ.get("PCSDASH_URL", "").strip():
             os.environ["PCSDASH_URL"] = self.url
 

@@ -13,7 +13,7 @@ from pcsdash.sandbox.demo import DemoAccount, populate
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="[default: a free one]")
 @click.option("--empty", is_flag=True, help="Start without the demo fleet.")
 def sandbox(port: int, empty: bool) -> None:
-    """Run a stand-in for AWS PCS on 127.0.0.1, and print its endpoint and keys as shell commands."""
+    """Run a simulator of AWS PCS on 127.0.0.1, and print its endpoint and keys as shell commands."""
     try:
         server = Sandbox(port).start()
     except OSError as error:

@@ -35,7 +35,7 @@ def up(host: str, port: int) -> None:
                 f"\nMake the first admin with this link, which works once:\n\n  {settings.PUBLIC_URL}{link}\n"
             )
         if listener.reachable_host != host and listener.url == settings.PUBLIC_URL:
-            click.echo("Other machines are refused until PCSDASH_URL names the address that they use.")
+            click.echo("Other machines are refused until PCSDASH_URL is set to the URL that they use.")
         click.echo("Press Ctrl-C to stop.")
 
     run_together(listener, announce)
@@ -70,7 +70,7 @@ def web(host: str, port: int, workers: int) -> None:
     help=f"Tasks at once. [default: {THREADS['steps']} steps, {THREADS['background']} in the background]",
 )
 def worker(queue: str | None, threads: int | None) -> None:
-    """Carry out changes' steps and, in the background, syncs. Run as many workers as you like."""
+    """Apply changes and run background work such as syncs. You can run any number of workers."""
     _log_as("json", "info")
     startup.open_database()
     from django.db import connections
@@ -85,7 +85,7 @@ def worker(queue: str | None, threads: int | None) -> None:
 
 @click.command()
 def beat() -> None:
-    """Tell the workers when work is due. One is enough, and a second does no harm."""
+    """Schedule the workers' periodic tasks. One beat process is enough, and a second is harmless."""
     _log_as("json", "info")
     startup.open_database()
     from django.conf import settings
@@ -98,7 +98,7 @@ def beat() -> None:
 
 
 def prepare_together(listener: Listener) -> None:
-    """Fail here, once, for anything that would fail each of the processes."""
+    """Check the port and the database first, so that an error is shown once and not by every process."""
     _log_as("text", "warning")
     listener.bind().close()
     listener.become_public_url()
@@ -122,9 +122,9 @@ def _serve_queue(name: str, threads: int) -> None:
     from pcsdash.work import lease_transactions
 
     lease_transactions()
-    # Celery warns root because of pickled messages, which we do not accept.
+    # Celery warns against running as root because of pickled messages, which pcsdash does not accept.
     warnings.simplefilter("ignore", SecurityWarning)
-    # It also announces each shutdown on stdout, past any logging.
+    # Celery also prints each shutdown to stdout, bypassing logging.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     broker.poll_often()
     worker = app.Worker(
@@ -138,8 +138,8 @@ def _serve_queue(name: str, threads: int) -> None:
         redirect_stdouts=False,
         quiet=True,
     )
-    # A sync makes short-lived objects by the million. By default, looking for cycles among them, and among
-    # all that is loaded by now, takes a noticeable part of its time.
+    # A sync creates millions of short-lived objects. With the default settings, the garbage collector takes a
+    # noticeable part of its time scanning them and everything loaded so far.
     gc.freeze()
     gc.set_threshold(20_000)
     worker.start()
@@ -147,6 +147,6 @@ def _serve_queue(name: str, threads: int) -> None:
 
 
 def _log_as(log_format: str, level: str) -> None:
-    """Defaults for this process and its children."""
+    """Set logging defaults for this process and its children."""
     for name, value in {"PCSDASH_LOG_FORMAT": log_format, "PCSDASH_LOG_LEVEL": level}.items():
         os.environ[name] = os.environ.get(name) or value

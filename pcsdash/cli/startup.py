@@ -16,13 +16,13 @@ def load_django() -> None:
     from django.apps import apps
 
     if not apps.ready:
-        # Not a default: the shell may have another project's.
+        # Always override it: the shell may have another project's settings module.
         os.environ["DJANGO_SETTINGS_MODULE"] = "pcsdash.settings"
         django.setup()
 
 
 def open_database() -> None:
-    """Set up whatever is embedded. A database server's schema changes only by `pcsdash migrate`."""
+    """Set up the embedded database and broker. Only `pcsdash migrate` migrates an external database."""
     load_django()
     from django.conf import settings
 
@@ -55,7 +55,7 @@ def pending_migrations() -> int:
 
 
 def _create_private_files() -> None:
-    """SQLite would let everybody read its files, sessions included, in a data folder that already existed."""
+    """Create SQLite's files as owner-only. In an existing folder, they would be world-readable by default."""
     from django.conf import settings
 
     from pcsdash import broker
@@ -74,7 +74,7 @@ def _migrate() -> None:
 
 @contextmanager
 def _one_at_a_time() -> Iterator[None]:
-    """Commands that start together on a new data folder would each try to create the same tables."""
+    """Hold a file lock, so that commands started together do not all try to create the same tables."""
     from django.conf import settings
 
     with (settings.DATA_DIR / "setup.lock").open("a") as lock:

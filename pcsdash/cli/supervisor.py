@@ -20,7 +20,7 @@ def supervise(
     is_ready: Callable[[], bool] = lambda: True,
     announce: Callable[[], None] = lambda: None,
 ) -> None:
-    """Run until a signal says stop, or fail when one of them ends. A second signal skips the grace."""
+    """Run the commands until a stop signal, or fail if one exits. A second signal skips the grace period."""
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # nohup ignores SIGHUP on purpose.
@@ -45,7 +45,7 @@ def supervise(
 
 
 def end_with_supervisor() -> None:
-    """A supervisor that is killed cannot stop its children, but its end closes their standard input."""
+    """Exit when standard input closes, which happens even if the supervisor is killed outright."""
 
     def watch() -> None:
         os.read(0, 1)
@@ -57,7 +57,7 @@ def end_with_supervisor() -> None:
 
 
 def _start(command: list[str]) -> subprocess.Popen[bytes]:
-    # In a session of its own, a child misses the terminal's Ctrl-C, and can be killed with its children.
+    # In its own session, a child does not get the terminal's Ctrl-C, and can be killed with its children.
     words = [sys.executable, "-m", "pcsdash", "--supervised", *command]
     return subprocess.Popen(words, stdin=subprocess.PIPE, start_new_session=True)
 

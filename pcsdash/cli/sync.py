@@ -11,19 +11,17 @@ from pcsdash.fleet.sync import sync_all
 @click.command()
 @click.option("--full", is_flag=True, help="Read every resource again, even if AWS lists it as unchanged.")
 def sync(full: bool) -> None:
-    """Read every account once, in this process. If a part fails, the rest is kept."""
+    """Sync every account once, in this process. If one part fails, the other results are still saved."""
     if not (regions := Location.objects.count()):
         click.echo("There is no account to read. Add one with `pcsdash account add`.")
         return
-    destinations.register()  # so that a worker which starts later still tells of what this finds
+    destinations.register()  # so that a worker which starts later still sends alerts for what this finds
     failures = sync_all(full=full)
     store_call_counts()
     evaluate_all()
     for failure in failures:
         click.echo(f"Error: {failure}", err=True)
     count = Resource.objects.live().count()
-    click.echo(
-        f"The mirror holds {count} resource{pluralize(count)} in {regions} region{pluralize(regions)}."
-    )
+    click.echo(f"pcsdash has {count} resource{pluralize(count)} in {regions} region{pluralize(regions)}.")
     if failures:
         raise SystemExit(1)

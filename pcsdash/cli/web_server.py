@@ -1,4 +1,4 @@
-"""gunicorn, configured from here alone."""
+"""gunicorn, configured only by this module."""
 
 import gc
 import socket
@@ -12,7 +12,7 @@ from gunicorn.glogging import Logger
 
 
 class PropagatingLogger(Logger):  # type: ignore[misc]
-    """Leaves gunicorn's messages to our own logging. There is no access log: paths hold one-time links."""
+    """Sends gunicorn's messages to pcsdash's logging. There is no access log: paths hold one-time links."""
 
     def setup(self, cfg: Any) -> None:
         self.error_log.propagate = True
@@ -43,6 +43,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         application = get_wsgi_application()
         get_resolver().url_patterns  # noqa: B018 (imports every view once, before the workers fork)
         connections.close_all()
-        # Full collections then skip the loaded code, which would hold a request up for a tenth of a second.
+        # Full garbage collections then skip the loaded code. Scanning it would delay a request by about 0.1
+        # s.
         gc.freeze()
         return application

@@ -30,8 +30,8 @@ AUDIT_KEY = env.text("PCSDASH_AUDIT_KEY")
 CHECKPOINT_S3_URL = env.text("PCSDASH_CHECKPOINT_S3_URL")
 REPORTS_DIR = Path(env.text("PCSDASH_REPORTS_DIR") or DATA_DIR / "reports")
 
-# The address that people use. An https one means that a TLS proxy stands in front.
-# Without it, commands print links to wherever the web process last listened.
+# The URL that people use. An https URL means that pcsdash is behind a TLS proxy. If it is not set, commands
+# print links to the URL on which the web process last listened.
 LAST_URL_FILE = DATA_DIR / "last-url"
 _last_url = LAST_URL_FILE.read_text() if LAST_URL_FILE.exists() else ""
 PUBLIC_URL = env.origin("PCSDASH_URL") or _last_url or "http://127.0.0.1:8000"
@@ -72,7 +72,7 @@ DATABASES: dict[str, Any] = {
     else dj_database_url.parse(_database_url, conn_max_age=60, conn_health_checks=True)
 }
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
-    # IMMEDIATE takes the write lock as a transaction begins, which stands in for row locks.
+    # IMMEDIATE takes the write lock when a transaction begins, which replaces row locks on SQLite.
     DATABASES["default"]["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
@@ -85,7 +85,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 BROKER_FILE = DATA_DIR / "broker.sqlite3"
 _redis_url = env.url("REDIS_URL", "redis", "rediss")
 CELERY_BROKER_URL = _redis_url or f"sqla+sqlite:///{BROKER_FILE}"
-# A web request gives up on the broker quickly, since a sweep finds the work anyway. Workers try for ever.
+# A web request gives up on the broker quickly, because the next sweep finds the work. Workers keep retrying.
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = {"max_retries": 0}
 if _redis_url:
     CELERY_BROKER_TRANSPORT_OPTIONS |= {"socket_connect_timeout": 2, "socket_timeout": 3}
@@ -93,9 +93,10 @@ if _redis_url.startswith("rediss:"):
     CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED}  # kombu would accept any certificate
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
-CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True  # no effect here, but for ending a warning
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True  # only silences a warning
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-# A pool of threads acknowledges late, and stalls at its limit until it does. Only Redis has workers to share.
+# A thread pool acknowledges messages late, and stalls at the prefetch limit until it does. The limit is
+# needed only with Redis, where several workers share a queue.
 CELERY_WORKER_PREFETCH_MULTIPLIER = 4 if _redis_url else 0
 
 LOGGING = logs.configuration(

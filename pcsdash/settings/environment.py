@@ -48,7 +48,7 @@ def url(name: str, *schemes: str) -> str:
 
 
 def origin(name: str) -> str:
-    """A web address without a path, or "" if it is unset."""
+    """A URL without a path, or "" if it is unset."""
     if not (value := url(name, "http", "https")):
         return ""
     parts = urlsplit(value)
@@ -58,7 +58,7 @@ def origin(name: str) -> str:
 
 
 def folder(name: str, default: str) -> Path:
-    """A folder, which is made if need be, for its owner's eyes only."""
+    """A folder. If it does not exist, it is created with access for its owner only."""
     path = Path(text(name, default)).expanduser().resolve()
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -26,7 +26,7 @@ class JsonFormatter(logging.Formatter):
 
 def configuration(log_format: str, level: str) -> dict[str, Any]:
     handler = {"class": "logging.StreamHandler", "formatter": log_format}
-    # A collector's copy of the audit log must not depend on how much else it wants to hear.
+    # A log collector must receive every audit event, whatever the log level.
     events = {"handlers": ["events"], "level": "INFO", "propagate": False} if log_format == "json" else {}
     return {
         "version": 1,
@@ -44,7 +44,7 @@ def configuration(log_format: str, level: str) -> dict[str, Any]:
         "loggers": {
             "pcsdash.audit": events,
             "django": {"handlers": []},
-            # Its warnings are each 4xx with its path, which may be a one-time link. Refusals are events.
+            # It logs a warning with the path of each 4xx, which may be a one-time link. Refusals are audited.
             "django.request": {"level": "ERROR"},
             # These two can quote an alert's URL even in a warning. `alerts` logs each failure itself.
             "apprise": {"level": "WARNING", "handlers": ["nowhere"], "propagate": False},

@@ -29,7 +29,7 @@ def test_a_refused_connection_adds_nothing_and_gives_the_cause(pcsdash, sandbox)
 def test_sync_reads_the_fleet(pcsdash, sandbox, account):
     sandbox.add_cluster("genomics")
     result = pcsdash("sync", "--full")
-    assert (result.exit_code, result.stdout) == (0, "The mirror holds 1 resource in 1 region.\n")
+    assert (result.exit_code, result.stdout) == (0, "pcsdash has 1 resource in 1 region.\n")
 
 
 def test_sync_keeps_the_rest_when_a_part_fails(pcsdash, sandbox, account, other_account):
