@@ -60,7 +60,7 @@ def latencies(rig: Rig) -> Iterator[Row]:
 
 
 def _measure(rig: Rig, deployment: Deployment) -> Iterator[tuple[str, float]]:
-    # No worker runs, and the pages are not to take that for a fleet that is out of date.
+    # No worker runs, so use a long sync interval to keep the pages from showing the fleet as out of date.
     with deployment.running(deployment.web(PCSDASH_SYNC_SECONDS=86400)):
         for name, (path, user) in visits().items():
             browser = Browser(deployment.url, deployment.cookies(user))

@@ -1,4 +1,4 @@
-// Small behaviours that markup asks for with data- attributes. pcsdash/web/__init__.py lists them.
+// Small behaviours that data- attributes turn on. pcsdash/web/__init__.py lists them.
 (() => {
   const all = (selector, root = document) => [...root.querySelectorAll(selector)];
   const on = (type, selector, handle) =>
@@ -32,7 +32,7 @@
     if (question && !confirm(question)) event.preventDefault();
   });
 
-  // Filters that were left empty stay out of the address.
+  // Leave empty filters out of the URL.
   document.addEventListener("formdata", ({ target, formData }) => {
     if (!target.matches("[data-autosubmit]")) return;
     for (const name of [...formData.keys()]) if (!formData.getAll(name).some(Boolean)) formData.delete(name);
@@ -44,11 +44,11 @@
   const showSelection = () => {
     for (const master of all("[data-check-all]")) {
       const boxes = all(`input[name="${master.dataset.checkAll}"]`, master.form);
-      const ticked = boxes.filter((box) => box.checked).length;
-      master.checked = ticked > 0 && ticked === boxes.length;
-      master.indeterminate = ticked > 0 && ticked < boxes.length;
-      for (const part of all("[data-needs-selection]", master.form)) part.hidden = !ticked;
-      for (const part of all("[data-selection-count]", master.form)) part.textContent = ticked;
+      const checked = boxes.filter((box) => box.checked).length;
+      master.checked = checked > 0 && checked === boxes.length;
+      master.indeterminate = checked > 0 && checked < boxes.length;
+      for (const part of all("[data-needs-selection]", master.form)) part.hidden = !checked;
+      for (const part of all("[data-selection-count]", master.form)) part.textContent = checked;
     }
   };
   on("change", "[data-check-all]", (master) => {

@@ -7,7 +7,7 @@
 
   const valueOf = (input) => (input.type === "checkbox" && !input.checked ? "" : input.value);
 
-  // A box that holds an ID says beneath it what the picker calls that ID.
+  // Below an input that holds an ID, show the picker's label for that ID.
   const nameChoice = (box) => {
     const label = [...(box.list?.options ?? [])].find((option) => option.value === box.value.trim())?.label;
     if (label) box.parentElement.dataset.choice = label;
@@ -35,7 +35,7 @@
   };
 
   const moveRow = (row, up) => {
-    // The neighbour is what moves, so that the button keeps the focus.
+    // Move the neighbouring row instead, so that the button keeps the focus.
     const rows = rowsOf(row.parentElement);
     const neighbour = rows[rows.indexOf(row) + (up ? -1 : 1)];
     if (neighbour) row.insertAdjacentElement(up ? "afterend" : "beforebegin", neighbour);

@@ -1,4 +1,4 @@
-// Keeps live regions fresh, and says so when a request fails. pcsdash/web/__init__.py describes the scheme.
+// Refreshes live regions, and shows an error when a request fails. pcsdash/web/__init__.py describes the scheme.
 (() => {
   const POLL_MS = 2500;
   const poll = document.getElementById("poll");
@@ -7,14 +7,14 @@
 
   const LOST = "pcsdash cannot be reached, so this page may be out of date. It will keep trying.";
   const failure = (status) =>
-    ({ 403: "You may not do that.", 404: "That is no longer there." })[status] ??
+    ({ 403: "You do not have permission to do that.", 404: "That no longer exists." })[status] ??
     `pcsdash answered with an error (HTTP ${status}), so this page may be out of date.`;
 
-  // A poll that works clears its own complaint, and never one about something that the user did.
-  let complainer = null;
+  // A successful poll clears only a poll's error, never the error of a user's action.
+  let errorSource = null;
   const report = (source, text) => {
-    if (!text && source !== complainer && (source === poll || complainer === poll)) return;
-    complainer = text ? source : null;
+    if (!text && source !== errorSource && (source === poll || errorSource === poll)) return;
+    errorSource = text ? source : null;
     trouble.textContent = text;
     trouble.hidden = !text;
   };
@@ -28,7 +28,7 @@
 
   const keepWhatTheUserDid = {
     beforeNodeMorphed: (node, fresh) => {
-      // A tick must never pass to another row's box.
+      // A checked state must never move to another row's checkbox.
       if (["checkbox", "radio"].includes(node.type) && node.value !== fresh.value) {
         Object.assign(node, { value: fresh.value, checked: fresh.checked });
       }

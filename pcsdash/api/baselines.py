@@ -9,7 +9,7 @@ from pcsdash.access.scope import scoped
 from pcsdash.api import listing
 from pcsdash.api.guard import ApiRequest, needs
 from pcsdash.api.schemas import Body, ChangeOut, EditOut
-from pcsdash.changes.baselines import checking, library, mending
+from pcsdash.changes.baselines import checking, fixing, library
 from pcsdash.changes.models import Baseline
 from pcsdash.pcs.kinds import Kind
 
@@ -64,7 +64,7 @@ def _baseline(request: ApiRequest, baseline_id: int) -> Baseline:
 
 
 def _counted(request: ApiRequest, *baselines: Baseline) -> list[dict[str, Any]]:
-    counts = mending.departure_counts(request.user, baselines)
+    counts = fixing.departure_counts(request.user, baselines)
     return [{**vars(each), "departing": counts[each.pk]} for each in baselines]
 
 
@@ -114,7 +114,7 @@ def list_departures(request: ApiRequest, baseline_id: int) -> Any:
     """`obstacle` says why a resource cannot take the patch, and `contradiction` who asks otherwise."""
     baseline = _baseline(request, baseline_id)
     problems = scoped(request.user, checking.problems_of(baseline)).select_related("resource__account")
-    return listing.page(request, problems, ["id"], lambda each: mending.departure_of(baseline, each))
+    return listing.page(request, problems, ["id"], lambda each: fixing.departure_of(baseline, each))
 
 
 @router.post("baselines/{int:baseline_id}/mend", response={201: ChangeOut})
@@ -122,4 +122,4 @@ def list_departures(request: ApiRequest, baseline_id: int) -> Any:
 def mend_baseline(request: ApiRequest, baseline_id: int, body: Mend | None = None) -> Any:
     """Plan the patch over `targets`, or else over all that depart and are not muted. Nothing is sent."""
     baseline, body = _baseline(request, baseline_id), body or Mend()
-    return Status(201, mending.plan_mend(request.user, baseline, body.targets, body.reason, body.ticket))
+    return Status(201, fixing.plan_fix(request.user, baseline, body.targets, body.reason, body.ticket))

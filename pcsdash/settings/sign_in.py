@@ -27,7 +27,7 @@ def _provider(issuer: str) -> dict[str, Any]:
     url = urlsplit(issuer)
     # The ID token is trusted because it comes straight from the provider, so that channel must be TLS.
     if url.scheme != "https" and (url.scheme != "http" or url.hostname not in ("127.0.0.1", "localhost")):
-        raise ImproperlyConfigured(f"PCSDASH_OIDC_ISSUER must be an https address, not {issuer!r}.")
+        raise ImproperlyConfigured(f"PCSDASH_OIDC_ISSUER must be an https URL, not {issuer!r}.")
     for name in ("PCSDASH_OIDC_CLIENT_ID", "PCSDASH_OIDC_CLIENT_SECRET", "PCSDASH_OIDC_ROLES"):
         if not env.text(name):
             raise ImproperlyConfigured(f"{name} must be set, since PCSDASH_OIDC_ISSUER is.")

@@ -184,7 +184,7 @@ def test_a_provider_that_is_down_is_named(client, db, configure):
         ({"ROLES": "physics=boss"}, "'physics=boss' does not"),
         ({"ROLES": "physics=admin:123"}, "'physics=admin:123' does not"),
         ({"CLIENT_SECRET": ""}, "PCSDASH_OIDC_CLIENT_SECRET must be set"),
-        ({"ISSUER": "http://id.example.org"}, "must be an https address"),
+        ({"ISSUER": "http://id.example.org"}, "must be an https URL"),
     ],
 )
 def test_bad_settings_are_named(configure, change, message):

@@ -80,7 +80,7 @@ def test_a_mend_is_a_preview_whose_end_clears_the_problem(add, api, fleet, sandb
     ]
     assert (change["state"], change["reason"], sandbox.writes) == (
         "planned",
-        "Mend the baseline “Filter on”",
+        "Fix departures from the baseline “Filter on”",
         [],
     )
     api.post(f"changes/{change['id']}/apply", acknowledge=True)
@@ -167,7 +167,7 @@ def test_a_failed_child_is_an_obstacle(add, api, fleet, sandbox, sync):
     assert "node group gpu is CREATE_FAILED" in departure["obstacle"]
 
 
-def test_a_blocked_cluster_does_not_halt_the_mending_of_the_rest(add, api, fleet, sandbox, sync, work):
+def test_a_blocked_cluster_does_not_halt_the_fixing_of_the_rest(add, api, fleet, sandbox, sync, work):
     sandbox.add_node_group(fleet["bare"], "gpu", status="CREATE_FAILED")
     sync(full=True)
     change = api.post(f"{add(tag='')}/mend").json()
@@ -190,7 +190,7 @@ def test_a_blocked_cluster_does_not_halt_the_mending_of_the_rest(add, api, fleet
 def test_a_resource_that_baselines_disagree_on_is_mended_only_when_named(add, api, fleet, other, is_opposed):
     add(name="Special", name_pattern="bare", patch=other)
     url = add(patch=settings_patch(KillWait="60"))
-    why = "Mending it would go against the baseline “Special”, which selects it too."
+    why = "Fixing it would conflict with the baseline “Special”, which selects it too."
     said = {each["name"]: each["contradiction"] for each in api.get(f"{url}/departures").json()["items"]}
     assert said == {"bare": why if is_opposed else "", "good": "", "old": ""}
     steps = api.post(f"{url}/mend").json()["steps"]

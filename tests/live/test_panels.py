@@ -46,7 +46,9 @@ def test_a_failed_read_keeps_what_was_read_and_says_how_old_it_is(fleet, live, s
     sandbox.inject("5xx", "DescribeInstances")
     after = live()
     assert (states(after)["instances"], after["groups"]) == ("failed", before["groups"])
-    assert "Could not read instances. This is from" in words(client_for(viewer).get(page_of(fleet.cluster)))
+    assert "Could not read instances. The data shown is from" in words(
+        client_for(viewer).get(page_of(fleet.cluster))
+    )
     assert not Problem.objects.exists()
 
 

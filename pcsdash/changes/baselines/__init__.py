@@ -1,4 +1,4 @@
-"""Baselines: `library` keeps them, `checking` turns departures into problems, and `mending` plans the cure.
+"""Baselines: `library` stores them, `checking` opens problems for departures, and `fixing` plans the fix.
 
-Nothing here sends anything: a mend is a planned change like any other.
+Nothing here writes to AWS: a fix is an ordinary planned change.
 """

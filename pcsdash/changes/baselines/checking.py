@@ -1,4 +1,7 @@
-"""Keeping a baseline's problems equal to its departures. A check that finds no news writes nothing."""
+"""Keeping one open problem for each resource that departs from a baseline.
+
+A check that finds nothing new writes nothing.
+"""
 
 import json
 from collections import defaultdict
@@ -25,14 +28,14 @@ from pcsdash.pcs.spec import Spec, path_in
 
 CODE = "BaselineDeparture"
 ADVICE = (
-    "Mend it from the baseline's page, which shows a preview first. "
-    "If it is meant to differ, mute this problem: mending the whole baseline then leaves it out."
+    "Fix it from the baseline's page, which shows a preview first. "
+    "If it is meant to differ, mute this problem: it is then skipped when you fix all departures."
 )
 
 
 def selected(baseline: Baseline) -> QuerySet[Resource]:
     resources = Resource.objects.live().filter(kind=baseline.kind)
-    # Names may look like IDs, so the account is not left to the filter, which takes either.
+    # The filter takes an account's name or ID, and a name may look like an ID, so filter by ID here.
     selector = baseline.selector
     if account_id := selector.pop("account", None):
         resources = resources.filter(account_id=account_id)
@@ -45,13 +48,14 @@ def problems_of(baseline: Baseline) -> ProblemQuerySet:
 
 
 def departures(baseline: Baseline, among: Q | None = None) -> dict[int, str]:
-    """How each departing resource departs, in words, by its key."""
+    """A description of each departure, by the resource's primary key."""
     kind, patch = Kind(baseline.kind), baseline.patch
     paths = [path for path, _ in leaves(patch)]
     resources = selected(baseline).filter(among or Q())
     if "tags" in patch:
         resources = resources.filter(tags_known=True)
-    # Expanding is slow, and thousands of resources hold the same few values where the patch looks.
+    # Expanding a patch is slow, and thousands of resources share a few values at its paths, so cache by
+    # those.
     paths += {field.only_if[0] for field in fields_of(kind) if field.only_if and field.path[0] in patch}
     verdicts: dict[str, str] = {}
     found = {}
@@ -67,18 +71,18 @@ def departures(baseline: Baseline, among: Q | None = None) -> dict[int, str]:
 
 
 def check(baseline: Baseline, among: Sequence[int] | QuerySet[Any] | None = None) -> None:
-    """Check all that the baseline selects or has a problem with, or only those `among` some resources."""
+    """Check every resource that the baseline selects or has a problem for, or only those in `among`."""
     problems = problems_of(baseline) if among is None else problems_of(baseline).filter(resource__in=among)
     known = dict(problems.values_list("resource", "message"))
     found = departures(baseline, None if among is None else Q(pk__in=among))
-    news = [pk for pk in known.keys() | found.keys() if known.get(pk) != found.get(pk)]
+    changed = [pk for pk in known.keys() | found.keys() if known.get(pk) != found.get(pk)]
     by_location: defaultdict[int, list[Resource]] = defaultdict(list)
-    for resource in Resource.objects.defer("document", "spec").in_bulk(news).values():
+    for resource in Resource.objects.defer("document", "spec").in_bulk(changed).values():
         by_location[resource.location_id].append(resource)
     as_saved = Baseline.objects.filter(pk=baseline.pk, saved_at=baseline.saved_at)
     for location in Location.objects.filter(pk__in=by_location):
         with transaction():
-            # The baseline or the resources may have moved since the look above, which held no lock.
+            # The read above held no lock, so the baseline or the resources may have changed since.
             location.hold()
             if not as_saved.select_for_update().first():
                 return
@@ -88,7 +92,7 @@ def check(baseline: Baseline, among: Sequence[int] | QuerySet[Any] | None = None
 
 
 def confirm(baseline: Baseline) -> None:
-    """After a whole check, each departure that is left was seen by its region's last complete sync."""
+    """After a full check, set each open departure's `last_seen` to its region's last complete sync."""
     for location in Location.objects.filter(pk__in=problems_of(baseline).values("location")).exclude(
         synced_at=None
     ):
@@ -99,8 +103,8 @@ def confirm(baseline: Baseline) -> None:
 
 
 def check_moved() -> None:
-    """Check the resources that moved lately, and all of any baseline whose first check was lost."""
-    # One tick's span overlaps the last, since a tick may come late and a sync may commit late.
+    """Check recently changed resources, and every resource of a baseline whose first check never ran."""
+    # Each run's period overlaps the previous one, because a run may start late and a sync may commit late.
     within = timedelta(seconds=2 * settings.SYNC_SECONDS + 120)
     moved = Revision.objects.filter(at__gte=timezone.now() - within).values("resource")
     for baseline in Baseline.objects.all():

@@ -31,7 +31,7 @@ from pcsdash.work import enqueue
 
 @dataclass(frozen=True)
 class Definition:
-    """What a person says about a baseline."""
+    """A baseline as a user enters it."""
 
     name: str
     kind: Kind
@@ -44,7 +44,7 @@ class Definition:
 
 
 def visible_to(user: User) -> QuerySet[Baseline]:
-    """One that spans the fleet binds every account, so everybody may read it."""
+    """The baselines in the user's scope, plus fleet-wide ones, which apply to everybody's accounts."""
     return scoped(user, Baseline.objects.all()) | Baseline.objects.filter(account=None)
 
 
@@ -68,7 +68,7 @@ def save_baseline(user: User, definition: Definition, baseline: Baseline | None 
 
 
 def remove_baseline(user: User, baseline: Baseline) -> None:
-    """Its problems resolve, and nothing changes in AWS."""
+    """Remove the baseline and resolve its problems. Nothing changes in AWS."""
     with transaction():
         baseline = _locked(user, baseline)
         _log(user, "removed", baseline, _values_of(baseline), {})
@@ -110,7 +110,7 @@ def _account_id(user: User, text: str) -> str | None:
 
 
 def _check_patch(kind: Kind, patch: Patch) -> None:
-    """Refuse what no resource could take. What only some cannot take is said beside each of those."""
+    """Refuse a patch that fits no resource. If it fails only for some, each of those shows the reason."""
     if not any(leaves(patch)):
         raise Invalid("The patch must ask for at least one value.")
     if storable(patch) != patch:
@@ -142,7 +142,7 @@ def _values_of(baseline: Baseline) -> dict[str, Any]:
 
 def _log(user: User, verb: str, baseline: Baseline, before: dict[str, Any], after: dict[str, Any]) -> None:
     def flat(values: dict[str, Any]) -> dict[tuple[str, ...], Any]:
-        # In a patch, null asks for something, where in a diff it stands for absent.
+        # In a patch, null means "remove this", but in a diff it means "absent", so spell it out.
         asked = {
             ("patch", *path): "(not set)" if v is None else v for path, v in leaves(values.get("patch", {}))
         }
@@ -154,7 +154,7 @@ def _log(user: User, verb: str, baseline: Baseline, before: dict[str, Any], afte
         f"baseline.{verb}",
         f"{verb.capitalize()} the {baseline}",
         actor=user.username,
-        # One that moves between accounts is no business of either alone.
+        # If the baseline moves between accounts, the event belongs to neither account alone.
         about=baseline.subject
         if before.get("account_id", baseline.account_id) == baseline.account_id
         else None,

@@ -1,4 +1,4 @@
-"""Baselines: the list, one baseline with its departures, its form, and the button that plans a mend."""
+"""Baselines: the list, one baseline with its departures, its form, and the button that plans a fix."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 
 from pcsdash.access.models import Role
 from pcsdash.access.scope import require, scoped
-from pcsdash.changes.baselines import checking, library, mending
+from pcsdash.changes.baselines import checking, fixing, library
 from pcsdash.changes.drafts import MAX_TARGETS
 from pcsdash.changes.models import Baseline
 from pcsdash.lists.paging import capped_count
@@ -41,7 +41,7 @@ def baseline_list(request: UserRequest) -> HttpResponseBase:
         cells = _csv_rows(request, list(baselines.order_by("name")))
         return csv_export(request, "the baseline list", "baselines.csv", header, cells)
     page = page_of(request, baselines, ["name"])
-    counts = mending.departure_counts(request.user, page.items)
+    counts = fixing.departure_counts(request.user, page.items)
     rows = [(each, counts[each.pk], _demands(each)) for each in page.items]
     return render(request, "baselines/list.html", {"page": page, "rows": rows, "kinds": list(Kind)})
 
@@ -63,9 +63,9 @@ def baseline_page(request: UserRequest, pk: int) -> HttpResponseBase:
         "baseline": baseline,
         "demands": _demands(baseline),
         "page": page,
-        "departing": mending.departure_counts(request.user, [baseline])[pk],
-        "departures": [mending.departure_of(baseline, problem) for problem in page.items],
-        "to_mend": scoped(request.user, checking.problems_of(baseline).unmuted(), Role.OPERATOR).count(),
+        "departing": fixing.departure_counts(request.user, [baseline])[pk],
+        "departures": [fixing.departure_of(baseline, problem) for problem in page.items],
+        "to_fix": scoped(request.user, checking.problems_of(baseline).unmuted(), Role.OPERATOR).count(),
         "most_targets": MAX_TARGETS,
         "selected": capped_count(scoped(request.user, checking.selected(baseline))),
         "list_url": reverse(LIST_NAMES[kind], query=baseline.selector),
@@ -112,11 +112,11 @@ def remove(request: UserRequest, pk: int) -> HttpResponse:
 
 @needs(Role.OPERATOR)
 @require_POST
-def mend(request: UserRequest, pk: int, *, everything: bool) -> HttpResponse:
+def fix(request: UserRequest, pk: int, *, everything: bool) -> HttpResponse:
     """Ticking nothing must never mean everything, so each has its own address."""
     baseline, arns = _find(request, pk), None if everything else request.POST.getlist("arn")
     with shown(request):
-        return redirect("change", mending.plan_mend(request.user, baseline, arns).pk)
+        return redirect("change", fixing.plan_fix(request.user, baseline, arns).pk)
     return redirect("baseline", pk)
 
 
@@ -132,7 +132,7 @@ def _demands(baseline: Baseline) -> list[tuple[str, str | None]]:
 
 
 def _csv_rows(request: UserRequest, baselines: Sequence[Baseline]) -> Iterator[list[object]]:
-    counts = mending.departure_counts(request.user, baselines)
+    counts = fixing.departure_counts(request.user, baselines)
     for it in baselines:
         selector = [it.account.name if it.account else "", it.region, it.tag, it.name_pattern]
         patch = json.dumps(it.patch, ensure_ascii=False)
@@ -148,6 +148,6 @@ urlpatterns = [
     path("baselines/<int:pk>/", baseline_page, name="baseline"),
     path("baselines/<int:pk>/edit/", edit, name="baseline-edit"),
     path("baselines/<int:pk>/remove/", remove, name="baseline-remove"),
-    path("baselines/<int:pk>/mend/", mend, {"everything": True}, name="baseline-mend"),
-    path("baselines/<int:pk>/mend-selected/", mend, {"everything": False}, name="baseline-mend-selected"),
+    path("baselines/<int:pk>/mend/", fix, {"everything": True}, name="baseline-mend"),
+    path("baselines/<int:pk>/mend-selected/", fix, {"everything": False}, name="baseline-mend-selected"),
 ]

@@ -53,11 +53,11 @@ def resource_list(request: UserRequest, kind: Kind) -> HttpResponseBase:
         return csv_export(request, what, f"{kind}s.csv", header, rows, used, filters.qs.count())
 
     # "All that match" is the list itself on one page, so what is selected is exactly what was shown.
-    all_ticked = request.GET.get("select") == "all"
-    page = page_of(request, resources, order, MAX_TARGETS if all_ticked else PAGE_SIZE)
+    all_selected = request.GET.get("select") == "all"
+    page = page_of(request, resources, order, MAX_TARGETS if all_selected else PAGE_SIZE)
     context = {
         **toolbar(request, kind, filters),
-        "all_ticked": all_ticked,
+        "all_selected": all_selected,
         "page": page,
         "columns": COLUMNS[kind],
         "rows": [

@@ -5,8 +5,8 @@ from typing import Any
 from django import template
 
 from pcsdash.access.models import User
+from pcsdash.changes.baselines.fixing import departure_of
 from pcsdash.changes.baselines.library import visible_to
-from pcsdash.changes.baselines.mending import departure_of
 from pcsdash.changes.models.baseline import SOURCE_PREFIX
 from pcsdash.fleet.models import Problem
 

@@ -38,7 +38,7 @@ def test_the_connection_test_tells_signing_in_from_reading(client, sandbox):
     assert not Account.objects.exists()
 
 
-def test_finding_regions_ticks_those_with_clusters(client, sandbox):
+def test_finding_regions_selects_those_with_clusters(client, sandbox):
     sandbox.add_cluster("far", region="eu-north-1")
     response = client.post(ADD, {"method": "default", "try": "regions"})
     assert response.context["form"]["regions"].value() == ["eu-north-1"]

@@ -27,7 +27,7 @@ def url(client, sandbox, sync):
 def test_the_page_shows_what_departs_and_why_one_cannot_be_mended(client, url):
     text = words(client.get(url))
     assert "=Filter <on> 3 departing Clusters in all accounts, tagged env=prod" in text
-    assert text.count("It cannot be mended as things stand.") == 1
+    assert text.count("This cannot be fixed now.") == 1
     assert "Selects 3 clusters" in text
     assert "CliFilterPlugins: cli_filter/lua" in words(client.get("/baselines/"))
 
@@ -42,7 +42,7 @@ def test_the_problems_page_links_to_its_baseline(client, url):
     problem = Problem.objects.get(source__startswith="baseline", resource__name="one")
     response = client.get(f"/problems/{problem.pk}/")
     assert f'href="{url}"' in response.text
-    assert "Mend this one" in words(response)
+    assert "Fix this one" in words(response)
     client.post(f"{url}remove/")
     assert f'href="{url}"' not in client.get(f"/problems/{problem.pk}/").text
 
@@ -65,7 +65,7 @@ def test_the_form_starts_from_the_baseline_and_a_refusal_keeps_what_was_typed(cl
 
 def test_a_viewer_is_offered_no_button(client_for, viewer, url):
     text = words(client_for(viewer).get(url))
-    assert ("Mend all" in text, "Remove" in text) == (False, False)
+    assert ("Fix all" in text, "Remove" in text) == (False, False)
 
 
 def test_the_list_and_the_departures_export_as_csv(client, url):
@@ -80,7 +80,7 @@ def test_baselines_that_disagree_say_so(client, url):
     )
     problem = Problem.objects.get(source__startswith="baseline", resource__name="one")
     for page in (url, f"/problems/{problem.pk}/"):
-        assert words(client.get(page)).count("would go against the baseline “Off”") == 1
+        assert words(client.get(page)).count("would conflict with the baseline “Off”") == 1
 
 
 def test_a_clusters_tags_do_not_select_its_queues_and_the_pages_say_so(

@@ -86,7 +86,7 @@ def test_a_difference_on_a_later_page_counts_and_queries_stay_fixed(client, trio
     assert "Select all 28 that match" in words(response)
     assert queries_for(client, "/compare/") == few + 1  # a list of several pages counts its rows
     monkeypatch.setattr(comparison, "SAMPLE", 22)
-    assert "among 22 clusters: the first by name, and this page" in words(client.get("/compare/"))
+    assert "among 22 clusters (the first by name, plus those on this page)" in words(client.get("/compare/"))
     assert table(client.get("/compare/?format=csv"))[-1]["Slurm settings: Epilog"] == "/e"
 
 

@@ -1,4 +1,4 @@
-"""What it would take to bring resources back to a baseline, and planning that."""
+"""Working out and planning the change that brings resources back to a baseline."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -34,7 +34,7 @@ class Departure:
 
 
 def departure_of(baseline: Baseline, problem: Problem) -> Departure:
-    """Judged on the mirror, by the rules that planning applies."""
+    """Describe one departure and what blocks its fix, from the mirror and with the rules of planning."""
     resource = problem.resource
     assert resource
     try:
@@ -56,20 +56,23 @@ def departure_counts(user: User, baselines: Sequence[Baseline]) -> dict[int, int
     return {each.pk: counts.get(each.source, 0) for each in baselines}
 
 
-def plan_mend(
+def plan_fix(
     user: User, baseline: Baseline, arns: Sequence[str] | None = None, reason: str = "", ticket: str = ""
 ) -> Change:
-    """Plan the patch over these resources or, given none, over the departing ones that are not muted."""
+    """Plan the patch for these resources or, by default, for all departing ones that are not muted."""
     requests: dict[Resource, Request]
     if arns is None:
-        requests = {resource: _unless_futile(baseline, resource) for resource in _departing(user, baseline)}
+        requests = {resource: _unless_blocked(baseline, resource) for resource in _departing(user, baseline)}
     else:
         requests = dict.fromkeys(_chosen(user, baseline, arns), baseline.patch)
-    return plan_update(user, requests, reason or f"Mend the {baseline}", ticket)
+    return plan_update(user, requests, reason or f"Fix departures from the {baseline}", ticket)
 
 
-def _unless_futile(baseline: Baseline, resource: Resource) -> Request:
-    """Nobody chose this target, so it is skipped if it would halt the rollout or undo another baseline."""
+def _unless_blocked(baseline: Baseline, resource: Resource) -> Request:
+    """The patch for an automatically chosen target, which is skipped if it cannot be fixed cleanly.
+
+    That is when it would halt the rollout or undo another baseline.
+    """
 
     def patch_for(spec: Spec) -> Patch:
         edits = expand(Kind(resource.kind), spec, baseline.patch)
@@ -88,13 +91,13 @@ def _blockage(situation: Situation) -> str:
 
 
 def _contradiction(baseline: Baseline, resource: Resource, spec: Spec, edits: list[Edit]) -> str:
-    """Names the baselines that select the resource too, and would change these edits again."""
+    """Name the other baselines that select this resource and would change the same values again."""
     kind, paths, opposed = Kind(resource.kind), {edit.path for edit in edits}, []
     for rival in baseline.rivals:
         with suppress(InvalidPatch):
             again = expand(kind, applied(kind, spec, edits), rival.patch)
             if any(edit.path in paths for edit in again) and selected(rival).filter(pk=resource.pk).exists():
-                opposed.append(f"Mending it would go against the {rival}, which selects it too.")
+                opposed.append(f"Fixing it would conflict with the {rival}, which selects it too.")
     return " ".join(opposed)
 
 
@@ -103,8 +106,8 @@ def _departing(user: User, baseline: Baseline) -> list[Resource]:
     mine = scoped(user, selected(baseline), Role.OPERATOR).exclude(pk__in=muted)
     departing = departures(baseline, Q(pk__in=mine.values("pk")))
     if not departing:
-        raise WrongState(f"Nothing that you operate departs from the {baseline}, muted problems aside.")
-    # Where there are more than one change takes, read-only accounts must not use up its places.
+        raise WrongState(f"No unmuted resource that you can change departs from the {baseline}.")
+    # If there are more targets than one change allows, writable accounts come first.
     in_order = mine.order_by("-account__writable", "name", "pk").values_list("pk", flat=True)
     keys = [pk for pk in in_order if pk in departing][: drafts.MAX_TARGETS]
     resources = Resource.objects.in_bulk(keys)
