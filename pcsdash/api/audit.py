@@ -80,7 +80,7 @@ def get_past_state(request: ApiRequest, arn: str, at: str = "", against: str = "
     moment = dates.end_of(at) if at else timezone.now()
     found = history.compared(resource, moment, dates.end_of(against) if against else moment)
     if not (found.old and found.new):
-        raise Http404(f"pcsdash had not yet seen the resource at {found.early:%Y-%m-%d %H:%M:%S} UTC.")
+        raise Http404(f"pcsdash had not yet seen it at {found.early:%Y-%m-%d %H:%M:%S} UTC.")
     then = found.new if moment == found.late else found.old
     edits = found.edits if against else None
     return {"at": moment, "seen_at": then.at, "status": then.status, "spec": then.spec, "diff": edits}
