@@ -15,6 +15,7 @@ from typing import Any
 
 # fmt: off
 MOVED: dict[str, str] = {
+    "access.session_store": "access.sessions",
     "api.compare": "api.resources",
     "api.events": "api.audit",
     "api.fleet": "api.resources",
@@ -31,6 +32,9 @@ MOVED: dict[str, str] = {
     "cli.checkups": "cli.doctor",
     "cli.checkups:CHECKUPS": "cli.doctor:CHECKS",
     "cli.checkups:Checkup": "cli.doctor:Check",
+    "filters.bench.process:PATIENCE_SECONDS": "filters.bench.process:TIMEOUT_SECONDS",
+    "filters.results:PATIENCE_SECONDS": "filters.results:TIMEOUT_SECONDS",
+    "filters.results:keep": "filters.results:store_result",
     "fleet.filtersets:MOST_REPEATS": "lists.filtersets:MOST_REPEATS",
     "fleet.filtersets:RepeatedField": "lists.filtersets:RepeatedField",
     "fleet.filtersets:RepeatedFilter": "lists.filtersets:RepeatedFilter",

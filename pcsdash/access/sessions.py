@@ -1,12 +1,15 @@
-"""How long a session lasts."""
+"""Sessions: how they are stored, and how long they last."""
 
 import time
+from typing import Any
 
 from django.conf import settings
+from django.contrib.sessions.backends import db
 from django.contrib.sessions.backends.base import SessionBase
 from django.utils import timezone
 
 from pcsdash.access.models import User
+from pcsdash.access.tokens import digest_of
 
 STARTED, LAST_ACTIVE = "started_at", "last_active_at"
 
@@ -38,3 +41,29 @@ def why_ended(session: SessionBase, user: User) -> str:
     if now - session.get(LAST_ACTIVE, now) > settings.SESSION_IDLE_SECONDS:
         return "it was idle for too long"
     return ""
+
+
+def _stored(session_key: str | None) -> str:
+    return digest_of(session_key or "")[:40]  # the column's width
+
+
+class SessionStore(db.SessionStore):
+    """Stores a session under a hash of its cookie, so that a copy of the table cannot be used to sign in."""
+
+    def load(self) -> dict[str, Any]:
+        row = self.model.objects.filter(pk=_stored(self.session_key), expire_date__gt=timezone.now()).first()
+        if not row:
+            self._session_key = None  # A key that the browser chose is never adopted.
+        return self.decode(row.session_data) if row else {}
+
+    def exists(self, session_key: str) -> bool:
+        return super().exists(_stored(session_key))
+
+    def create_model_instance(self, data: dict[str, Any]) -> Any:
+        row = super().create_model_instance(data)
+        row.session_key = _stored(row.session_key)
+        return row
+
+    def delete(self, session_key: str | None = None) -> None:
+        if key := session_key or self.session_key:
+            super().delete(_stored(key))

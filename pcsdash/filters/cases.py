@@ -5,7 +5,7 @@ from pcsdash.audit.log import log, transaction
 from pcsdash.filters import bench
 from pcsdash.filters.library import Saved, create_script, require_editor, validate
 from pcsdash.filters.models import Case
-from pcsdash.filters.results import keep
+from pcsdash.filters.results import store_result
 from pcsdash.filters.starters import Starter
 from pcsdash.refusals import Invalid, WrongState, checked_text
 
@@ -34,7 +34,7 @@ def add_case(user: User, case: Case) -> None:
     result = try_script(latest.content, case)
     with transaction():
         case.save()
-        keep(latest, case, result)
+        store_result(latest, case, result)
         _log(user, case, "filter.case_added", f"Added the case “{case}” to the CLI filter {script}")
 
 

@@ -12,7 +12,7 @@ from pcsdash.filters.models import Case, CaseResult, Version
 from pcsdash.text import storable
 
 # The time limit for one batch. A user is waiting, and a script that loops takes two seconds per case.
-PATIENCE_SECONDS = 15
+TIMEOUT_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def latest_versions() -> QuerySet[Version]:
 
 def run_cases(version: Version) -> None:
     """Run the cases that have no result yet. If time runs out, the rest are left for the next call."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     for case in version.script.cases.exclude(results__version=version):
         try:
             result = bench.run(version.content, case.submission)
@@ -66,12 +66,12 @@ def run_cases(version: Version) -> None:
             # The case was saved against a version that failed before Slurm could read its options.
             warning = bench.Message(bench.Level.WARNING, str(error))
             result = bench.Result(bench.Verdict.UNKNOWN, case.slurm_version, case.lua_version, (warning,))
-        keep(version, case, result)
+        store_result(version, case, result)
         if time.monotonic() > deadline:
             return
 
 
-def keep(version: Version, case: Case, result: bench.Result) -> None:
+def store_result(version: Version, case: Case, result: bench.Result) -> None:
     # Otherwise a script that crashes on every job would pass each case that expects "accepted".
     passed = result.verdict == case.expected and not result.raised
     with atomic():

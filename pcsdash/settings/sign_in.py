@@ -59,7 +59,7 @@ LOGIN_REDIRECT_URL = "/"
 CSRF_FAILURE_VIEW = "pcsdash.web.people.sign_in.csrf_failure"
 PROXY_COUNT = env.count("PCSDASH_PROXY_COUNT", 1)
 
-SESSION_ENGINE = "pcsdash.access.session_store"
+SESSION_ENGINE = "pcsdash.access.sessions"
 SESSION_COOKIE_AGE = int(env.seconds("PCSDASH_SESSION_SECONDS", 12 * 3600))
 SESSION_IDLE_SECONDS = env.seconds("PCSDASH_SESSION_IDLE_SECONDS", 30 * 60)
 SESSION_EXPIRE_AT_BROWSER_CLOSE = True

@@ -7,7 +7,7 @@ from pcsdash.filters.starters import STARTERS
 
 @pytest.fixture(autouse=True)
 def _every_case_runs_however_busy_the_machine(monkeypatch):
-    monkeypatch.setattr(results, "PATIENCE_SECONDS", 600)
+    monkeypatch.setattr(results, "TIMEOUT_SECONDS", 600)
 
 
 @pytest.fixture(scope="session")

@@ -44,7 +44,7 @@ def test_a_job_accepted_only_because_the_script_crashed_fails_its_case(operator,
 
 
 def test_cases_that_time_did_not_allow_do_not_pass_and_can_be_run_later(operator, version, monkeypatch):
-    monkeypatch.setattr(results, "PATIENCE_SECONDS", -1)
+    monkeypatch.setattr(results, "TIMEOUT_SECONDS", -1)
     newer = save_version(operator, version.script, version.content + b"\n").version
     assert [check.passed for check in checks_of(newer)] == [True, False, False]
 

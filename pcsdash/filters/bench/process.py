@@ -22,7 +22,7 @@ MOST_REQUESTS = 10_000
 MOST_REQUEST_BYTES = 4 * 2**20
 # A script cannot sleep or block, so its CPU time measures it fully, however busy the machine is. This
 # wall-clock limit is only a backstop.
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 OUT_OF_MEMORY = 3  # The exit status that prelude.lua uses.
 
 Fields = Sequence[str | None]
@@ -100,7 +100,7 @@ def lua_process(lua_version: str) -> Iterator[LuaProcess]:
     process = subprocess.Popen(
         command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment, cwd="/"
     )
-    backstop = threading.Timer(PATIENCE_SECONDS, process.kill)
+    backstop = threading.Timer(TIMEOUT_SECONDS, process.kill)
     backstop.start()
     # Closing the pipe flushes it, which fails if the process died with a message unread.
     with suppress(BrokenPipeError), process:

@@ -144,7 +144,7 @@ def test_what_another_accounts_operator_published_is_never_the_default(
 def test_a_script_is_tried_edited_and_caught_by_its_cases_in_the_browser(
     page, sign_in, live_server, operator, monkeypatch
 ):
-    monkeypatch.setattr(results, "PATIENCE_SECONDS", 600)
+    monkeypatch.setattr(results, "TIMEOUT_SECONDS", 600)
     sign_in(page, operator)
     page.goto(live_server.url + reverse("filter-list"))
     page.get_by_role("button", name="Add require-account").click()
