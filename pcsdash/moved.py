@@ -72,6 +72,8 @@ MOVED: dict[str, str] = {
     "web.resource_lists": "web.resources.lists",
     "web.resources": "web.resources.views",
     "web.sign_in": "web.people.sign_in",
+    "web.templatetags.baselines": "web.templatetags.problems",
+    "web.templatetags.history": "web.templatetags.audit",
     "web.triage": "web.problems.views",
     "web.versions": "web.resources.versions",
     "web.wiring": "web.resources.diagram",

@@ -1,3 +1,5 @@
+"""Baselines, the resources that depart from them, and planning a fix."""
+
 from datetime import datetime
 from typing import Any
 
@@ -78,7 +80,7 @@ def list_baselines(request: ApiRequest) -> Any:
 @router.post("baselines", response={201: BaselineOut})
 @needs(Role.OPERATOR)
 def add_baseline(request: ApiRequest, body: BaselineIn) -> Any:
-    """Without an `account` it spans the fleet, and takes the operator role on all accounts."""
+    """Without an `account` it covers the whole fleet, and needs the operator role on all accounts."""
     saved = library.save_baseline(request.user, library.Definition(**body.model_dump()))
     return Status(201, _counted(request, saved)[0])
 
@@ -111,7 +113,7 @@ def remove_baseline(request: ApiRequest, baseline_id: int) -> Any:
 )
 @needs(Role.VIEWER)
 def list_departures(request: ApiRequest, baseline_id: int) -> Any:
-    """`obstacle` says why a resource cannot take the patch, and `contradiction` who asks otherwise."""
+    """`obstacle` says why the patch cannot be applied, and `contradiction` which baseline disagrees."""
     baseline = _baseline(request, baseline_id)
     problems = scoped(request.user, checking.problems_of(baseline)).select_related("resource__account")
     return listing.page(request, problems, ["id"], lambda each: fixing.departure_of(baseline, each))
@@ -120,6 +122,6 @@ def list_departures(request: ApiRequest, baseline_id: int) -> Any:
 @router.post("baselines/{int:baseline_id}/mend", response={201: ChangeOut})
 @needs(Role.OPERATOR)
 def mend_baseline(request: ApiRequest, baseline_id: int, body: Mend | None = None) -> Any:
-    """Plan the patch over `targets`, or else over all that depart and are not muted. Nothing is sent."""
+    """Plan a fix for `targets`, or else for every departure that is not muted. Nothing is sent."""
     baseline, body = _baseline(request, baseline_id), body or Mend()
     return Status(201, fixing.plan_fix(request.user, baseline, body.targets, body.reason, body.ticket))

@@ -113,7 +113,7 @@ def remove(request: UserRequest, pk: int) -> HttpResponse:
 @needs(Role.OPERATOR)
 @require_POST
 def fix(request: UserRequest, pk: int, *, everything: bool) -> HttpResponse:
-    """Ticking nothing must never mean everything, so each has its own address."""
+    """Plan a fix. "All" and "selected" have separate URLs, so an empty selection can never mean all."""
     baseline, arns = _find(request, pk), None if everything else request.POST.getlist("arn")
     with shown(request):
         return redirect("change", fixing.plan_fix(request.user, baseline, arns).pk)
@@ -121,7 +121,7 @@ def fix(request: UserRequest, pk: int, *, everything: bool) -> HttpResponse:
 
 
 def _demands(baseline: Baseline) -> list[tuple[str, str | None]]:
-    """Each leaf of the patch in words. None asks that it is not set."""
+    """Each leaf of the patch in words. None means that it must not be set."""
     kind, demands = Kind(baseline.kind), []
     for leaf, value in leaves(baseline.patch):
         (label, entry), field = label_of(leaf, kind), field_of(leaf, kind)

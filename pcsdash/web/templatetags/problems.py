@@ -1,10 +1,15 @@
-"""Advice, for pages that show an error from AWS."""
+"""Tags that explain a problem, or an error from AWS, on any page."""
 
 from typing import Any
 
 from django import template
 
+from pcsdash.access.models import User
+from pcsdash.changes.baselines.fixing import departure_of
+from pcsdash.changes.baselines.library import visible_to
+from pcsdash.changes.models.baseline import SOURCE_PREFIX
 from pcsdash.fleet.findings.known_errors import known_error
+from pcsdash.fleet.models import Problem
 
 register = template.Library()
 
@@ -13,3 +18,15 @@ register = template.Library()
 def cause_and_fix(error: str) -> dict[str, Any]:
     """Nothing, unless the error is a known one."""
     return {"known": known_error("", error)}
+
+
+@register.simple_tag
+def baseline_behind(problem: Problem, user: User) -> dict[str, Any] | None:
+    """The baseline that opened the problem, if there is one and the user may see it."""
+    if not problem.source.startswith(SOURCE_PREFIX):
+        return None
+    baseline = visible_to(user).filter(pk=int(problem.source.removeprefix(SOURCE_PREFIX))).first()
+    if baseline is None:
+        return None
+    is_current = problem.resolved_at is None and baseline.is_checked
+    return {"baseline": baseline, "departure": departure_of(baseline, problem) if is_current else None}

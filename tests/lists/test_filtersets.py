@@ -68,3 +68,11 @@ def test_a_misspelt_value_is_named(operator, client_for, api_for, name, paramete
     refusal = api_for(operator).get(name, **{parameter: "opne"})
     assert (refusal.status_code, refusal.json()["detail"].partition(":")[0]) == (422, parameter)
     assert "opne is not one of" in words(client_for(operator).get(f"/{name}/", {parameter: "opne"}))
+
+
+def test_a_tab_gets_no_chip_but_a_state_does(account, operator, client_for):
+    client = client_for(operator)
+    assert "Remove this filter" not in client.get("/changes/?view=failed").text
+    assert "Remove this filter" not in client.get("/problems/?state=muted").text
+    assert "Remove this filter" in client.get("/changes/?state=failed").text
+    assert "No changes yet" in client.get("/changes/").text
