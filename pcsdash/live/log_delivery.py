@@ -1,4 +1,4 @@
-"""Which of a cluster's logs are delivered, where to, and the commands that turn one on."""
+"""Which of a cluster's logs are delivered and where, and the commands that turn delivery on."""
 
 import shlex
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from pcsdash.pcs.facts import version_of
 from pcsdash.pcs.regions import console_url, partition_of
 from pcsdash.slurm.versions import at_least
 
-# Each with its label, a word for the names that we suggest, and the Slurm version that it needs.
+# For each log type: its label, the word used in suggested names, and the minimum Slurm version.
 _LOG_TYPES = {
     "PCS_SCHEDULER_LOGS": ("Scheduler", "scheduler", ""),
     "PCS_JOBCOMP_LOGS": ("Job completion", "jobcomp", ""),
@@ -37,7 +37,7 @@ class Log:
 
 
 def logs_of(cluster: Resource, sources: list[dict[str, Any]]) -> list[Log]:
-    """`sources` are those of the cluster's region, as its survey holds them."""
+    """The delivery of each log type. `sources` is the list from the survey of the cluster's region."""
     logs = []
     for log_type, (label, word, since) in _LOG_TYPES.items():
         ours = [
@@ -71,7 +71,7 @@ def _destination(cluster: Resource, arn: str) -> Destination:
 
 
 def _commands(cluster: Resource, log_type: str, word: str, source: str) -> str:
-    """Deliver to a new log group. A source that exists is used again, as AWS allows only one of a type."""
+    """Commands that deliver to a new log group. An existing source is reused: AWS allows one per log type."""
     name, group = f"{cluster.aws_id}-{word}", f"/aws/vendedlogs/pcs/{cluster.name}/{word}"
     arn = f"arn:{partition_of(cluster.region)}:logs:{cluster.region}:{cluster.account_id}"
     commands = {

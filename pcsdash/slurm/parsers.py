@@ -1,4 +1,4 @@
-"""Read values as Slurm reads them. Each parser gives None for text that Slurm would not take."""
+"""Parse values as Slurm does. Each parser returns None for text that Slurm would not accept."""
 
 import math
 import re
@@ -36,14 +36,14 @@ def minutes(text: str) -> float | None:
 
 
 def spoken_seconds(text: str) -> int | None:
-    """What somebody meant by "1h30m" or "2 days", which Slurm does not read."""
+    """The seconds in a duration such as "1h30m" or "2 days", which Slurm itself does not accept."""
     if not re.fullmatch(f"(?:{_TIME_PART})+", text.lower()):
         return None
     return round(sum(float(n) * _UNIT_SECONDS[unit[0]] for n, unit in re.findall(_TIME_PART, text.lower())))
 
 
 def spoken_megabytes(text: str) -> int | None:
-    """What somebody meant by "4G" or "512 MB", which slurm.conf does not read."""
+    """The megabytes in a size such as "4G" or "512 MB", which slurm.conf itself does not accept."""
     match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *([mgt])(?:i?b)?", text.lower())
     return round(float(match[1]) * 1024 ** "mgt".index(match[2])) if match else None
 
@@ -71,7 +71,7 @@ def truth(text: str) -> bool | None:
 
 
 def items(text: str) -> list[str]:
-    """The entries of a comma-separated list. A comma in brackets, as in /dev/nvidia[0,2], divides nothing."""
+    """The entries of a comma-separated list. A comma in brackets, as in /dev/nvidia[0,2], does not split."""
     return re.findall(r"(?:\[[^\[\]]*\]|[^,])+", text)
 
 

@@ -1,4 +1,4 @@
-"""A list of settings as the checks see it, and what they know of its cluster."""
+"""The input of the checks: a list of settings, and facts about their cluster."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ GresRecord = Mapping[str, str]
 
 @dataclass(frozen=True)
 class Context:
-    """Facts about the cluster. A check that depends on one that is None stays silent."""
+    """Facts about the cluster. A check is skipped if a fact that it needs is None."""
 
     version: str | None = None
     size: str | None = None
@@ -26,7 +26,7 @@ def all_values(value: str | Sequence[str]) -> list[str]:
 
 
 def value_of(settings: Settings, name: str) -> str:
-    """The value that counts, in whatever letter case it is named: the last. Empty if it is not set."""
+    """A setting's effective value: the last, matching its name in any letter case. Empty if not set."""
     values = [text for key in settings if key.lower() == name.lower() for text in all_values(settings[key])]
     return values[-1] if values else ""
 

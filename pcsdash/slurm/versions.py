@@ -40,13 +40,13 @@ def parse(version: str | None) -> tuple[int, int] | None:
 
 
 def major(version: str) -> str:
-    """The version without its patch level. Text that is no version comes back as it is."""
+    """The version without its patch level. Text that is not a version is returned unchanged."""
     parsed = parse(version)
     return "{:02}.{:02}".format(*parsed) if parsed else version
 
 
 def at_least(version: str | None, minimum: str) -> bool:
-    """Whether `version` is `minimum` or later. One that we cannot read passes, and AWS decides."""
+    """Whether `version` is `minimum` or later. A version that cannot be parsed passes, so AWS decides."""
     have, need = parse(version), parse(minimum)
     return have is None or need is None or have >= need
 
@@ -85,7 +85,7 @@ def hop_length(current: str, target: str) -> int | None:
 
 
 def upgrade_targets(version: str) -> list[str]:
-    """The known versions within one hop, oldest first, whether or not they are still supported."""
+    """The known versions that one upgrade can reach, oldest first, including unsupported ones."""
     return [target for target in KNOWN_VERSIONS if 0 < (hop_length(version, target) or 0) <= LONGEST_HOP]
 
 
@@ -104,7 +104,10 @@ def upgrade_checklist(current: str, target: str, *, cli_filter: bool = False) ->
         )
     if at_least(target, "26.05") and not at_least(current, "26.05"):
         steps.append("Remove enable_job_state_cache from SchedulerParameters.")
-    stop = f"scale every node group to 0 (jobs die), upgrade, set a Slurm {target} AMI, and restore the sizes"
+    stop = (
+        f"scale every node group to 0 (this kills jobs), upgrade, set a Slurm {target} AMI, "
+        "and restore the sizes"
+    )
     if not at_least(current, "24.05"):
         steps.append(f"Slurm {current} has no rolling upgrade: {stop}.")
     elif cli_filter and not at_least(current, "25.11"):
@@ -115,8 +118,8 @@ def upgrade_checklist(current: str, target: str, *, cli_filter: bool = False) ->
             f"PCS agent 1.5.1-1 or later, upgrade, then drain the old nodes. Otherwise {stop}."
         )
         if not at_least(target, "26.05"):
-            steps.append("If the nodes use SPANK plugins, the rolling route is closed: scale to 0.")
-    steps.append(f"Hold back settings that are new in Slurm {target} until the old nodes are gone.")
+            steps.append("If the nodes use SPANK plugins, a rolling upgrade is not possible: scale to 0.")
+    steps.append(f"Do not use settings that are new in Slurm {target} until the old nodes are gone.")
     steps.append("Expect 5 to 15 minutes without scheduling, scaling or Slurm REST. After 30, contact AWS.")
     return steps
 

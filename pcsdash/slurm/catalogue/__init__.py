@@ -25,6 +25,6 @@ def settings_in(scope: Scope) -> list[Setting]:
 
 
 def spelling(scope: Scope, name: str) -> str:
-    """The name as AWS spells it. One that we do not know stays as it is."""
+    """The name as AWS spells it. An unknown name is returned unchanged."""
     setting = lookup(scope, name)
     return setting.name if setting else name

@@ -174,7 +174,7 @@ SETTINGS = (
     _setting(
         "PriorityDecayHalfLife",
         TIME,
-        "Time after which past usage counts half in fair share. 0 means that it never fades.",
+        "Time after which past usage counts half in fair share. 0 turns the decay off.",
     ),
     _setting(
         "PriorityFavorSmall", YES_NO, "Whether small jobs, not large ones, gain from the job size factor."
@@ -186,7 +186,7 @@ SETTINGS = (
             "NO_FAIR_TREE NO_NORMAL_ALL NO_NORMAL_ASSOC NO_NORMAL_PART NO_NORMAL_QOS NO_NORMAL_TRES "
             "SMALL_RELATIVE_TO_TIME"
         ),
-        "Variations on how job priority is worked out.",
+        "Variations on how job priority is calculated.",
     ),
     _setting("PriorityMaxAge", TIME, "The wait after which a pending job gains no more priority from age."),
     _setting(
@@ -230,7 +230,7 @@ SETTINGS = (
             "CR_CORE_DEFAULT_DIST_BLOCK CR_LLN CR_ONE_TASK_PER_CORE CR_Pack_Nodes",
             since={"CR_Socket": "25.11", "CR_Socket_Memory": "25.11"},
         ),
-        "The unit in which nodes are shared out, and whether memory counts. Default CR_CPU.",
+        "The unit in which nodes are allocated, and whether memory counts. Default CR_CPU.",
     ),
     _setting(
         "SlurmctldParameters",

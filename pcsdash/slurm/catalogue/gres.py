@@ -35,7 +35,7 @@ SETTINGS = (
             "all_sharing amd_gpu_env CountOnly explicit intel_gpu_env no_gpu_env nvidia_gpu_env "
             "one_sharing opencl_env"
         ),
-        "How the resource is handed out, and which variables jobs get.",
+        "How the resource is allocated, and which environment variables jobs get.",
     ),
     _setting(
         "Links",

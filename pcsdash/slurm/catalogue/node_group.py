@@ -17,14 +17,14 @@ from pcsdash.slurm.values import (
 _setting = partial(Setting, Scope.NODE_GROUP)
 
 SETTINGS = (
-    _setting("CpuSpecList", Ranges("CPU IDs"), "CPUs kept for the system and given to no job."),
+    _setting("CpuSpecList", Ranges("CPU IDs"), "CPUs reserved for the system, which jobs cannot use."),
     _setting("Features", NAMES, "Labels that jobs can ask for with --constraint."),
     _setting(
         "Gres",
         ListOf(r"[^\s:]+(:[^\s:]+){0,3}", "resources as name:count or name:type:count"),
         "GPUs and other resources on each node. Each needs a GRES record.",
     ),
-    _setting("MemSpecLimit", MEGABYTES, "Memory kept for the system and given to no job."),
+    _setting("MemSpecLimit", MEGABYTES, "Memory reserved for the system, which jobs cannot use."),
     _setting(
         "Parameters",
         Flags("l3cache_as_socket numa_node_as_socket"),

@@ -38,7 +38,7 @@ SETTINGS = (
     _setting(
         "Exclusive",
         Choice("NO NODE USER TOPO"),
-        "What a job keeps to itself. Succeeds ExclusiveUser and OverSubscribe=EXCLUSIVE.",
+        "What a job gets exclusive use of. Replaces ExclusiveUser and OverSubscribe=EXCLUSIVE.",
         min_version="26.05",
     ),
     _setting("ExclusiveUser", YES_NO, "Whether a node runs the jobs of only one user at a time."),
@@ -82,7 +82,7 @@ SETTINGS = (
             "CR_Core CR_Core_Memory CR_Socket CR_Socket_Memory",
             since={"CR_Socket": "25.11", "CR_Socket_Memory": "25.11"},
         ),
-        "The unit in which this queue shares out nodes. Ignored while the cluster counts CPUs.",
+        "The unit in which this queue allocates nodes. Ignored if the cluster allocates by CPU.",
     ),
     _setting(
         "Topology",

@@ -12,7 +12,7 @@ from pcsdash.slurm.values import (
     Pattern,
 )
 
-# Slurm takes any beginning of the unit's name.
+# Slurm accepts any prefix of the unit's name.
 _AGE = Pattern(
     r"[0-9]+(h(o(u(rs?)?)?)?|d(a(ys?)?)?|m(o(n(t(hs?)?)?)?)?)?|none",
     "a number of months, or an age such as 12hours, 30days or 6months",
@@ -24,7 +24,7 @@ SETTINGS = (
     _setting(
         "AllResourcesAbsolute",
         YES_NO,
-        "Whether new license resources are shared out by count, not by percentage.",
+        "Whether new license resources are allocated by count, not by percentage.",
     ),
     _setting(
         "CommitDelay",

@@ -8,14 +8,14 @@ from pcsdash.slurm.paste.entries import Entry, PasteError
 
 __all__ = ["PasteError", "parse_gres", "parse_settings"]
 
-# Byte order marks, zero-width characters and direction marks come along from editors and web pages.
+# Byte order marks, zero-width characters and direction marks get copied from editors and web pages.
 _INVISIBLE = "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060"
-# Comments, and the fences round code in a chat message or a ticket.
-_REMARK = re.compile(r"\s*(#.*|//.*|```\w*\s*)")
+# Comments, and the code fences of a chat message or a ticket.
+_COMMENT = re.compile(r"\s*(#.*|//.*|```\w*\s*)")
 
 
 def parse_settings(text: str, scope: Scope) -> dict[str, str | list[str]]:
-    """The settings in `text`, under AWS's spelling. A repeated name holds a list. Values are not judged."""
+    """The settings in `text`, named as AWS spells them. A repeated name has a list. No value is checked."""
     values: dict[str, list[str]] = {}
     spellings: dict[str, str] = {}
     for entry in _entries(text, scope):
@@ -44,8 +44,8 @@ def _entries(text: str, scope: Scope) -> list[Entry]:
     for number, line in enumerate(lines, start=1):
         if re.search("[\x00\ufffd]", line):
             raise PasteError(number, "this text was read in the wrong encoding. Save it as UTF-8.")
-    # Remarks are blanked, not dropped, so that errors name the right line.
-    lines = ["" if _REMARK.fullmatch(line) else line for line in lines]
+    # Comments are blanked, not dropped, so that errors give the right line number.
+    lines = ["" if _COMMENT.fullmatch(line) else line for line in lines]
     joined = "\n".join(lines)
     if not joined.strip():
         raise PasteError(1, "there are no settings here. Paste Name=Value lines, or the AWS CLI's JSON.")

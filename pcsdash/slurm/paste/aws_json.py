@@ -48,7 +48,7 @@ def read(text: str, scope: Scope) -> list[Entry]:
 
 
 def _decode(text: str) -> object:
-    # On a command line the JSON stands in the shell's single quotes.
+    # JSON copied from a command line is wrapped in the shell's single quotes.
     if quoted := re.fullmatch(r"(\s*)'(.*)'\s*", text, re.DOTALL):
         text = quoted[1] + quoted[2]
     text = re.sub(r"(?m)^\xa0[\xa0 ]*|^ +\xa0[\xa0 ]*", "", text)  # Indentation copied from a web page.
@@ -66,7 +66,7 @@ def _decode(text: str) -> object:
 
 
 def _object_lines(text: str) -> Iterator[int]:
-    """The line on which each object opens, in the order in which they close, as the decoder meets them."""
+    """The line on which each object opens, in the order in which objects close, which is the decoder's."""
     line, opened = 1, []
     for token in re.finditer(r'"(?:\\.|[^"\\])*"|[{}\n]', text):
         if token[0] == "\n":

@@ -10,7 +10,7 @@ from pcsdash.slurm.paste.entries import Entry, PasteError
 _QUOTES = {'"': '"', "'": "'", "\u201c": "\u201d", "\u2018": "\u2019"}
 _NAME = re.compile(r"([A-Za-z][A-Za-z0-9_]*)\s*=(\s*)")
 _BARE_VALUE = re.compile(r"(?:\\#|[^\s#])*")
-# Names that say what a line is about, and the scopes in which such a line makes sense.
+# Names that identify a line's queue or nodes, and the scopes in which such a line is valid.
 _SUBJECTS = {"partitionname": (Scope.QUEUE,), "nodename": (Scope.NODE_GROUP, Scope.GRES)}
 
 
@@ -36,7 +36,7 @@ def read(lines: list[str], scope: Scope) -> list[Entry]:
 
 
 def _joined(lines: list[str]) -> Iterator[tuple[int, str]]:
-    """Each line with its number, and with the lines that a final backslash continues it on."""
+    """Each line with its number, after joining lines that end in a backslash to the next."""
     first, text = 0, ""
     for number, line in enumerate(lines, start=1):
         first = first or number

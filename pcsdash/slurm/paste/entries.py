@@ -1,4 +1,4 @@
-"""What both readers of pasted text give: entries, or an error that names its line."""
+"""What both paste parsers produce: entries, or an error with a line number."""
 
 from dataclasses import dataclass
 
