@@ -15,6 +15,7 @@ PAGE_FAMILIES = (
     "live.views",
     "metrics",
     "overview",
+    "people.api_reference",
     "people.sign_in",
     "people.views",
     "problems.views",

@@ -32,13 +32,17 @@ class AccountOut(Schema):
 @router.get("accounts", response=listing.Listing[AccountOut], openapi_extra=listing.parameters())
 @needs(Role.VIEWER)
 def list_accounts(request: ApiRequest) -> Any:
+    """List the AWS accounts, with the time at which each region was last read."""
     return listing.page(request, scoped(request.user, Account.objects.prefetch_related("locations")), ["id"])
 
 
 @router.post("sync", response={202: dict[str, int]})
 @needs(Role.OPERATOR)
 def sync(request: ApiRequest) -> Any:
-    """Start a full sync of every account on which the caller has the operator role."""
+    """Start a full sync of every account on which you have the operator role.
+
+    The answer counts their `regions`.
+    """
     locations = scoped(request.user, Location.objects.all(), Role.OPERATOR)
     sync_now(locations)
     return Status(202, {"regions": locations.count()})

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.http import Http404
 from django.utils import timezone
-from ninja import Router, Schema
+from ninja import Field, Router, Schema
 
 from pcsdash.access.models import Role
 from pcsdash.access.scope import scoped
@@ -42,7 +42,7 @@ class EventOut(Schema):
 
 class PastStateOut(Schema):
     at: datetime
-    seen_at: datetime  # when pcsdash first saw it like this
+    seen_at: datetime = Field(description="When pcsdash first saw it like this")
     status: str
     spec: dict[str, Any]
     diff: list[EditOut] | None
@@ -55,7 +55,12 @@ def _shown(event: Event) -> dict[str, Any]:
 @router.get("events", response=listing.Listing[EventOut], openapi_extra=listing.parameters(EventFilter))
 @needs(Role.VIEWER)
 def list_events(request: ApiRequest) -> Any:
-    """Newest first."""
+    """List the events of the audit log, newest first.
+
+    An applied step is `resource.changed`, and somebody else's edit is `resource.changed_outside`. To give
+    several values for `account`, `resource`, `actor` or `action`, repeat the filter or use commas. An
+    `action` may be just a noun, such as `problem`.
+    """
     events = listing.filtered(request, EventFilter, scoped(request.user, Event.objects.all()))
     return listing.page(request, events, ["-id"], _shown)
 
@@ -63,6 +68,7 @@ def list_events(request: ApiRequest) -> Any:
 @router.get("events/{int:event_id}", response=EventOut)
 @needs(Role.VIEWER)
 def get_event(request: ApiRequest, event_id: int) -> Any:
+    """Show an event."""
     if event := scoped(request.user, Event.objects.all()).filter(pk=event_id).first():
         return _shown(event)
     raise Http404(f"There is no event {event_id}.")
@@ -71,9 +77,10 @@ def get_event(request: ApiRequest, event_id: int) -> Any:
 @router.get("history", response=PastStateOut)
 @needs(Role.VIEWER)
 def get_past_state(request: ApiRequest, arn: str, at: str = "", against: str = "") -> Any:
-    """A resource as it was at a time, now by default.
+    """Show the resource `arn` as it was `at` a time, or now.
 
-    With a second time in `against`, `diff` has the edits from the earlier time to the later.
+    With a second time in `against`, `diff` has the edits from the earlier time to the later. A day, such as
+    `2026-03-04`, stands for its end. This works for a deleted resource too.
     """
     if not (resource := scoped(request.user, Resource.objects.filter(arn=arn)).first()):
         raise Http404("There is no resource with that ARN.")

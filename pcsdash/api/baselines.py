@@ -21,16 +21,18 @@ router = Router(tags=["baselines"])
 class BaselineIn(Body):
     name: str
     kind: Kind
-    patch: dict[str, Any]
+    patch: dict[str, Any] = Field(description="A patch, as for `POST changes`")
     description: str = ""
     account: str = ""
     region: str = ""
-    tag: str = ""
-    name_pattern: str = ""
+    tag: str = Field("", description="Selects by `key` or `key=value`")
+    name_pattern: str = Field("", description="Selects by name, where * stands for any text")
 
 
 class Mend(Body):
-    targets: list[str] | None = None
+    targets: list[str] | None = Field(
+        None, description="ARNs. By default, all that differ and are not muted."
+    )
     reason: str = ""
     ticket: str = ""
 
@@ -47,8 +49,8 @@ class BaselineOut(Schema):
     name_pattern: str
     saved_by: str
     saved_at: datetime
-    is_checked: bool
-    departing: int
+    is_checked: bool = Field(description="False until the first check after a save has ended")
+    departing: int = Field(description="How many resources differ from it")
 
 
 class DepartureOut(Schema):
@@ -57,8 +59,8 @@ class DepartureOut(Schema):
     problem_id: int = Field(alias="problem.pk")
     is_muted: bool = Field(alias="problem.is_muted")
     diff: list[EditOut]
-    obstacle: str
-    contradiction: str
+    obstacle: str = Field(description="Why the resource cannot take the patch")
+    contradiction: str = Field(description="Which other baseline asks otherwise")
 
 
 def _baseline(request: ApiRequest, baseline_id: int) -> Baseline:
@@ -73,6 +75,7 @@ def _counted(request: ApiRequest, *baselines: Baseline) -> list[dict[str, Any]]:
 @router.get("baselines", response=listing.Listing[BaselineOut], openapi_extra=listing.parameters())
 @needs(Role.VIEWER)
 def list_baselines(request: ApiRequest) -> Any:
+    """List the baselines by name."""
     page = listing.page(request, library.visible_to(request.user), ["name"])
     return {**page, "items": _counted(request, *page["items"])}
 
@@ -80,7 +83,10 @@ def list_baselines(request: ApiRequest) -> Any:
 @router.post("baselines", response={201: BaselineOut})
 @needs(Role.OPERATOR)
 def add_baseline(request: ApiRequest, body: BaselineIn) -> Any:
-    """Without an `account` it covers the whole fleet, and needs the operator role on all accounts."""
+    """Add a baseline.
+
+    Without an `account` it covers the whole fleet, and needs the operator role on all accounts.
+    """
     saved = library.save_baseline(request.user, library.Definition(**body.model_dump()))
     return Status(201, _counted(request, saved)[0])
 
@@ -88,12 +94,14 @@ def add_baseline(request: ApiRequest, body: BaselineIn) -> Any:
 @router.get("baselines/{int:baseline_id}", response=BaselineOut)
 @needs(Role.VIEWER)
 def get_baseline(request: ApiRequest, baseline_id: int) -> Any:
+    """Show a baseline."""
     return _counted(request, _baseline(request, baseline_id))[0]
 
 
 @router.put("baselines/{int:baseline_id}", response=BaselineOut)
 @needs(Role.OPERATOR)
 def replace_baseline(request: ApiRequest, baseline_id: int, body: BaselineIn) -> Any:
+    """Replace a baseline's whole definition."""
     baseline = _baseline(request, baseline_id)
     saved = library.save_baseline(request.user, library.Definition(**body.model_dump()), baseline)
     return _counted(request, saved)[0]
@@ -102,6 +110,7 @@ def replace_baseline(request: ApiRequest, baseline_id: int, body: BaselineIn) ->
 @router.delete("baselines/{int:baseline_id}", response={204: None})
 @needs(Role.OPERATOR)
 def remove_baseline(request: ApiRequest, baseline_id: int) -> Any:
+    """Remove a baseline, and resolve its problems."""
     library.remove_baseline(request.user, _baseline(request, baseline_id))
     return Status(204, None)
 
@@ -113,7 +122,7 @@ def remove_baseline(request: ApiRequest, baseline_id: int) -> Any:
 )
 @needs(Role.VIEWER)
 def list_departures(request: ApiRequest, baseline_id: int) -> Any:
-    """`obstacle` says why the patch cannot be applied, and `contradiction` which baseline disagrees."""
+    """List the resources that differ from a baseline."""
     baseline = _baseline(request, baseline_id)
     problems = scoped(request.user, checking.problems_of(baseline)).select_related("resource__account")
     return listing.page(request, problems, ["id"], lambda each: fixing.departure_of(baseline, each))
@@ -122,6 +131,10 @@ def list_departures(request: ApiRequest, baseline_id: int) -> Any:
 @router.post("baselines/{int:baseline_id}/mend", response={201: ChangeOut})
 @needs(Role.OPERATOR)
 def mend_baseline(request: ApiRequest, baseline_id: int, body: Mend | None = None) -> Any:
-    """Plan a fix for `targets`, or else for every departure that is not muted. Nothing is sent."""
+    """Plan the change that makes resources match a baseline.
+
+    The answer is 409 if no resource differs, and 422 if every target would be skipped. Nothing is sent until
+    the change is applied.
+    """
     baseline, body = _baseline(request, baseline_id), body or Mend()
     return Status(201, fixing.plan_fix(request.user, baseline, body.targets, body.reason, body.ticket))

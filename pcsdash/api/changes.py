@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from django.shortcuts import get_object_or_404
-from ninja import Router, Status
+from ninja import Field, Router, Status
 from pydantic import AwareDatetime, StrictBool
 
 from pcsdash.access.models import Role
@@ -22,19 +22,23 @@ router = Router(tags=["changes"])
 
 
 class Plan(Reason):
-    targets: list[str]
-    patch: dict[str, Any]
+    targets: list[str] = Field(description="The ARNs of up to 1,000 resources")
+    patch: dict[str, Any] = Field(
+        description="A JSON Merge Patch over each target's `spec`, so null removes a value"
+    )
 
 
 class Apply(Body):
-    acknowledge: StrictBool = False
-    reason: str = ""
-    ticket: str = ""
-    wave_size: int = 1
-    wave_wait_seconds: int = 0
-    not_before: AwareDatetime | None = None
-    not_after: AwareDatetime | None = None
-    canary: str = ""
+    acknowledge: StrictBool = Field(False, description="Accepts the change's warnings")
+    reason: str = Field("", description="Replaces the planned reason")
+    ticket: str = Field("", description="Replaces the planned ticket")
+    wave_size: int = Field(1, description="How many targets go together after the canary")
+    wave_wait_seconds: int = Field(0, description="The pause after each wave, up to 7 days")
+    not_before: AwareDatetime | None = Field(None, description="The change starts at this time")
+    not_after: AwareDatetime | None = Field(
+        None, description="The change pauses if steps are still unsent then"
+    )
+    canary: str = Field("", description="The ARN that goes first and alone. By default, the first target.")
 
 
 class Note(Body):
@@ -52,7 +56,11 @@ def _change(request: ApiRequest, change_id: int) -> Change:
 )
 @needs(Role.VIEWER)
 def list_changes(request: ApiRequest, state: ChangeState | None = None, awaiting_me: bool = False) -> Any:
-    """Newest first. Without `view` or `state`, previews are listed too."""
+    """List changes, newest first.
+
+    Without `view` or `state`, previews are listed too. `awaiting_me` selects the changes that you can
+    approve.
+    """
     filter_set, changes = partial(ChangeFilter, user=request.user), scoped(request.user, Change.objects.all())
     changes = listing.filtered(request, filter_set, changes, state=state, awaiting_me=awaiting_me or None)
     return listing.page(request, changes.select_related(*PEOPLE), ["-id"])
@@ -61,7 +69,11 @@ def list_changes(request: ApiRequest, state: ChangeState | None = None, awaiting
 @router.post("changes", response={201: ChangeOut})
 @needs(Role.OPERATOR)
 def plan_change(request: ApiRequest, body: Plan) -> Any:
-    """Plan a JSON Merge Patch over the targets' specs. Nothing is sent."""
+    """Plan an update of one or more resources.
+
+    The answer is 201 even if nothing would change, and 422 if no target can take the patch. Read each step's
+    `diff` and `warnings`. Nothing is sent until the change is applied.
+    """
     patches = dict.fromkeys(planning.find_targets(request.user, body.targets), body.patch)
     return Status(201, planning.plan_update(request.user, patches, body.reason, body.ticket))
 
@@ -69,12 +81,21 @@ def plan_change(request: ApiRequest, body: Plan) -> Any:
 @router.get("changes/{int:change_id}", response=ChangeOut)
 @needs(Role.VIEWER)
 def get_change(request: ApiRequest, change_id: int) -> Change:
+    """Show a change with its steps.
+
+    Poll this to follow a change that has been applied.
+    """
     return _change(request, change_id)
 
 
 @router.post("changes/{int:change_id}/apply", response=ChangeOut)
 @needs(Role.OPERATOR)
 def apply_change(request: ApiRequest, change_id: int, body: Apply | None = None) -> Change:
+    """Start a planned change, or ask for approval if an account requires it.
+
+    The answer is 409 if the change is in the wrong state, has warnings that were not acknowledged, or has no
+    writable target.
+    """
     body = body or Apply()
     return actions.apply(
         request.user,
@@ -91,48 +112,75 @@ def apply_change(request: ApiRequest, change_id: int, body: Apply | None = None)
 @router.post("changes/{int:change_id}/approve", response=ChangeOut)
 @needs(Role.OPERATOR)
 def approve_change(request: ApiRequest, change_id: int) -> Change:
+    """Approve somebody else's change, which starts it.
+
+    You need the operator role on every account in the change, or the admin role for a delete. The answer is
+    403 if you planned or applied it.
+    """
     return actions.approve(request.user, _change(request, change_id))
 
 
 @router.post("changes/{int:change_id}/reject", response=ChangeOut)
 @needs(Role.OPERATOR)
 def reject_change(request: ApiRequest, change_id: int, body: Note | None = None) -> Change:
+    """Reject somebody else's change, with a `reason`."""
     return actions.reject(request.user, _change(request, change_id), (body or Note()).reason)
 
 
 @router.post("changes/{int:change_id}/override", response=ChangeOut)
 @needs(Role.ADMIN)
 def override_approval(request: ApiRequest, change_id: int, body: Note) -> Change:
+    """Start a change without approval, in an emergency.
+
+    Give a `reason`. The change is flagged until somebody else reviews it.
+    """
     return actions.override(request.user, _change(request, change_id), body.reason)
 
 
 @router.post("changes/{int:change_id}/review", response=ChangeOut)
 @needs(Role.OPERATOR)
 def review_override(request: ApiRequest, change_id: int, body: Note | None = None) -> Change:
+    """Mark an emergency override as reviewed.
+
+    The reviewer must have had no part in the change.
+    """
     return actions.review_override(request.user, _change(request, change_id), (body or Note()).reason)
 
 
 @router.post("changes/{int:change_id}/pause", response=ChangeOut)
 @needs(Role.OPERATOR)
 def pause_change(request: ApiRequest, change_id: int) -> Change:
+    """Pause a change.
+
+    No more steps are sent. Those already sent are followed to their end.
+    """
     return actions.pause(request.user, _change(request, change_id))
 
 
 @router.post("changes/{int:change_id}/resume", response=ChangeOut)
 @needs(Role.OPERATOR)
 def resume_change(request: ApiRequest, change_id: int) -> Change:
+    """Resume a paused change."""
     return actions.resume(request.user, _change(request, change_id))
 
 
 @router.post("changes/{int:change_id}/cancel", response=ChangeOut)
 @needs(Role.OPERATOR)
 def cancel_change(request: ApiRequest, change_id: int) -> Change:
+    """Cancel a change.
+
+    Unsent steps are skipped. Those already sent are followed to their end.
+    """
     return actions.cancel(request.user, _change(request, change_id))
 
 
 @router.post("changes/{int:change_id}/revert", response={201: ChangeOut})
 @needs(Role.OPERATOR)
 def revert_change(request: ApiRequest, change_id: int, body: Reason) -> Any:
+    """Plan a new change that undoes this one.
+
+    Creates, deletes and upgrades cannot be reverted. Nothing is sent until the change is applied.
+    """
     change = _change(request, change_id)
     return Status(201, replanning.plan_revert(request.user, change, body.reason, body.ticket))
 
@@ -140,6 +188,11 @@ def revert_change(request: ApiRequest, change_id: int, body: Reason) -> Any:
 @router.post("changes/{int:change_id}/retry", response={201: ChangeOut})
 @needs(Role.OPERATOR)
 def retry_change(request: ApiRequest, change_id: int, body: Note | None = None) -> Any:
+    """Plan a new change that retries a failed or cancelled one.
+
+    It covers the steps that failed, had a conflict or were never sent. Nothing is sent until the change is
+    applied.
+    """
     change = _change(request, change_id)
     return Status(201, replanning.plan_retry(request.user, change, (body or Note()).reason))
 
@@ -147,5 +200,9 @@ def retry_change(request: ApiRequest, change_id: int, body: Note | None = None) 
 @router.post("events/{int:event_id}/revert", response={201: ChangeOut})
 @needs(Role.OPERATOR)
 def revert_outside_change(request: ApiRequest, event_id: int, body: Reason) -> Any:
+    """Plan a change that undoes an outside change.
+
+    The event must be a `resource.changed_outside`. Nothing is sent until the change is applied.
+    """
     event = get_object_or_404(scoped(request.user, Event.objects.all()), pk=event_id)
     return Status(201, replanning.plan_outside_revert(request.user, event, body.reason, body.ticket))

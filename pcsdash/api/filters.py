@@ -25,7 +25,7 @@ router = Router(tags=["filters"])
 
 
 class Source(Body):
-    source: str
+    source: str = Field(description="The Lua script")
 
     @property
     def content(self) -> bytes:
@@ -68,10 +68,10 @@ class Publish(Body):
 
 class Deliver(Body):
     cluster: str = Field(description="The cluster's ARN")
-    publication: int
+    publication: int = Field(description="The publication's ID")
     reason: str = ""
-    terminate_on_error: StrictBool = True
-    upgrade_to: str = ""
+    terminate_on_error: StrictBool = Field(True, description="False keeps a node that cannot install it")
+    upgrade_to: str = Field("", description="A Slurm version, to add that version's path")
 
 
 class VersionName(Schema):
@@ -173,7 +173,10 @@ def _cluster(request: ApiRequest, arn: str) -> Resource:
 @router.post("filter-bench", response=dict[str, Any])
 @needs(Role.OPERATOR)
 def try_filter(request: ApiRequest, body: Trial) -> Any:
-    """Run a script on a submission, and store nothing. Returns the same as `pcsdash filter test --json`."""
+    """Run a CLI filter script on a job submission, and store nothing.
+
+    The answer is the same as that of `pcsdash filter test --json`.
+    """
     read_script(body.content)
     return cases.try_script(body.content, Case(**body.model_dump(exclude={"source"}))).as_json()
 
@@ -181,26 +184,31 @@ def try_filter(request: ApiRequest, body: Trial) -> Any:
 @router.get("filters", response=listing.Listing[VersionSummary], openapi_extra=listing.parameters())
 @needs(Role.VIEWER)
 def list_filters(request: ApiRequest) -> Any:
-    """The latest version of each script."""
+    """List the CLI filter scripts, each at its latest version."""
     return listing.page(request, latest_versions(), ["name"])
 
 
 @router.post("filters", response={201: SavedOut})
 @needs(Role.OPERATOR)
 def create_filter(request: ApiRequest, body: NewScript) -> Any:
+    """Add a script to the library."""
     return _saved(library.create_script(request.user, body.name, body.content, description=body.description))
 
 
 @router.get("filters/{name}", response=VersionOut)
 @needs(Role.VIEWER)
 def get_filter(request: ApiRequest, name: str) -> Version:
-    """The latest version."""
+    """Show a script's latest version, with the results of its cases."""
     return _counted(library.find_version(name))
 
 
 @router.delete("filters/{name}", response={204: None})
 @needs(Role.OPERATOR)
 def delete_filter(request: ApiRequest, name: str) -> Any:
+    """Delete a script.
+
+    The answer is 409 if it has been published.
+    """
     library.delete_script(request.user, _script(name))
     return Status(204, None)
 
@@ -210,14 +218,17 @@ def delete_filter(request: ApiRequest, name: str) -> Any:
 )
 @needs(Role.VIEWER)
 def list_filter_versions(request: ApiRequest, name: str) -> Any:
-    """Newest first."""
+    """List a script's versions, newest first."""
     return listing.page(request, with_case_counts(_script(name).versions.all()), ["-number"])
 
 
 @router.post("filters/{name}/versions", response={201: SavedOut})
 @needs(Role.OPERATOR)
 def save_filter_version(request: ApiRequest, name: str, body: NewVersion) -> Any:
-    """Add a version and run the saved cases on it. Unchanged text returns the latest version."""
+    """Add a version, and run the saved cases on it.
+
+    If the text is unchanged, the answer has the latest version.
+    """
     saved = library.save_version(
         request.user, _script(name), body.content, note=body.note, based_on=body.based_on
     )
@@ -227,12 +238,14 @@ def save_filter_version(request: ApiRequest, name: str, body: NewVersion) -> Any
 @router.get("filters/{name}/versions/{int:number}", response=VersionOut)
 @needs(Role.VIEWER)
 def get_filter_version(request: ApiRequest, name: str, number: int) -> Version:
+    """Show a version, with the results of its cases."""
     return _counted(library.find_version(name, number))
 
 
 @router.post("filters/{name}/versions/{int:number}/publish", response={201: PublicationOut})
 @needs(Role.OPERATOR)
 def publish_filter_version(request: ApiRequest, name: str, number: int, body: Publish) -> Any:
+    """Publish a version and its installer to an S3 bucket."""
     account = get_object_or_404(scoped(request.user, Account.objects.all()), name=body.account)
     version = library.find_version(name, number)
     return Status(
@@ -243,6 +256,7 @@ def publish_filter_version(request: ApiRequest, name: str, number: int, body: Pu
 @router.post("filters/{name}/cases", response={201: CaseOut})
 @needs(Role.OPERATOR)
 def add_filter_case(request: ApiRequest, name: str, body: NewCase) -> Any:
+    """Add a test case to a script."""
     case = Case(script=_script(name), **body.model_dump())
     cases.add_case(request.user, case)
     return Status(201, case)
@@ -251,6 +265,7 @@ def add_filter_case(request: ApiRequest, name: str, body: NewCase) -> Any:
 @router.delete("filters/{name}/cases/{int:case_id}", response={204: None})
 @needs(Role.OPERATOR)
 def remove_filter_case(request: ApiRequest, name: str, case_id: int) -> Any:
+    """Remove a test case."""
     cases.remove_case(request.user, get_object_or_404(_script(name).cases, pk=case_id))
     return Status(204, None)
 
@@ -260,13 +275,17 @@ def remove_filter_case(request: ApiRequest, name: str, case_id: int) -> Any:
 )
 @needs(Role.VIEWER)
 def list_filter_publications(request: ApiRequest) -> Any:
+    """List the published versions, newest first."""
     return listing.page(request, publishing.publications(request.user), ["-id"])
 
 
 @router.get("filter-deliveries", response=ClusterFilterOut)
 @needs(Role.VIEWER)
 def get_filter_deliveries(request: ApiRequest, cluster: str) -> Any:
-    """The script path that the cluster with this ARN uses, and what each node group is set to install."""
+    """Show which script each of a cluster's node groups is set to install.
+
+    `cluster` is the cluster's ARN. `path` is the script path that the cluster uses.
+    """
     resource = _cluster(request, cluster)
     return {"path": delivery.path_in_force(resource), "node_groups": delivery.deliveries(resource)}
 
@@ -274,7 +293,10 @@ def get_filter_deliveries(request: ApiRequest, cluster: str) -> Any:
 @router.post("filter-deliveries", response={201: ChangeOut})
 @needs(Role.OPERATOR)
 def plan_filter_delivery(request: ApiRequest, body: Deliver) -> Any:
-    """Plan the lifecycle action on each node group. Applying it replaces their nodes."""
+    """Plan the delivery of a published script to a cluster's node groups.
+
+    The change adds a lifecycle action to each node group. Applying it replaces their nodes.
+    """
     publication = get_object_or_404(publishing.publications(request.user), pk=body.publication)
     choices = body.model_dump(exclude={"cluster", "publication"})
     return Status(

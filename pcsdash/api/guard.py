@@ -6,7 +6,9 @@ from typing import Any, TypeVar, cast
 
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
+from ninja.operation import Operation
 from ninja.security import HttpBearer
+from ninja.utils import contribute_operation_callback
 
 from pcsdash.access.models import Role, Token, User
 from pcsdash.access.scope import may_somewhere
@@ -35,7 +37,7 @@ class TokenAuth(HttpBearer):
 
 
 def needs(role: Role) -> Callable[[Handler], Handler]:
-    """State the role that a route needs on at least one account."""
+    """State the role that a route needs on at least one account. The schema shows it as `x-role`."""
 
     def decorate(handler: Handler) -> Handler:
         @wraps(handler)
@@ -44,6 +46,10 @@ def needs(role: Role) -> Callable[[Handler], Handler]:
                 raise PermissionDenied(f"This needs the {role} role.")
             return handler(request, *args, **kwargs)
 
+        def publish_role(operation: Operation) -> None:
+            operation.openapi_extra = {**(operation.openapi_extra or {}), "x-role": role.value}
+
+        contribute_operation_callback(guarded, publish_role)
         guarded.required_role = role  # type: ignore[attr-defined]
         return cast(Handler, guarded)
 

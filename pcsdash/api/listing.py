@@ -53,11 +53,16 @@ def filtered(request: HttpRequest, filter_set: Any, rows: QuerySet[M], **typed: 
 def parameters(filter_set: Any = None, typed: Collection[str] = ()) -> dict[str, Any]:
     """The `openapi_extra` of a list: its paging and its filters. ninja describes the `typed` ones itself."""
     filters = filter_set.base_filters if filter_set else {}
-    helps = {name: str(each.extra.get("help_text") or each.label or "") for name, each in filters.items()}
-    return {
-        "parameters": [
-            {"in": "query", "name": name, "description": text, "schema": {"type": "string"}}
-            for name, text in (helps | _PAGING).items()
-            if name not in typed
-        ]
-    }
+    described = [_filter_parameter(name, each) for name, each in filters.items() if name not in typed]
+    paging = [_query_parameter(name, text) for name, text in _PAGING.items()]
+    return {"parameters": described + paging}
+
+
+def _filter_parameter(name: str, filter: Any) -> dict[str, Any]:
+    text = ": ".join(str(part) for part in (filter.label, filter.extra.get("help_text")) if part)
+    choices = [value for value, _ in filter.extra.get("choices", ())]
+    return _query_parameter(name, text, **{"enum": choices} if choices else {})
+
+
+def _query_parameter(name: str, description: str, **schema: Any) -> dict[str, Any]:
+    return {"in": "query", "name": name, "description": description, "schema": {"type": "string", **schema}}

@@ -27,7 +27,7 @@ class Start(Body):
     procedure: Procedure
     reason: str
     acknowledge: StrictBool = Field(False, description="Confirms that running jobs will be killed")
-    version: str = ""
+    version: str = Field("", description="The Slurm version, for an upgrade")
     amis: dict[str, str] = Field({}, description="By node group ID, to set after an upgrade")
 
 
@@ -58,7 +58,12 @@ def _resource(request: ApiRequest, kind: Kind, pk: int) -> Resource:
 @router.get("clusters/{cluster_id}/live", response=panels.ClusterPanels)
 @needs(Role.VIEWER)
 def cluster_live(request: ApiRequest, cluster_id: int) -> Any:
-    """Instances, capacity, jobs and log delivery, as last read. A worker then refreshes any stale data."""
+    """Show a cluster's instances, capacity, jobs and log delivery.
+
+    `cluster_id` is the `id` in `GET resources`, and `readings` has one entry for each topic. The answer is
+    what was last read. A worker then refreshes any stale data, so ask again while `is_expected` is true in a
+    reading. A reading's `state` is `ok`, `waiting`, `denied`, `failed` or `off`.
+    """
     panels.ask_about(cluster := _resource(request, Kind.CLUSTER, cluster_id))
     return panels.cluster_panels(cluster)
 
@@ -66,6 +71,12 @@ def cluster_live(request: ApiRequest, cluster_id: int) -> Any:
 @router.get("node-groups/{node_group_id}/instances", response=panels.GroupPanel)
 @needs(Role.VIEWER)
 def group_instances(request: ApiRequest, node_group_id: int) -> Any:
+    """List a node group's instances.
+
+    `node_group_id` is the `id` in `GET resources`. The answer is what was last read. A worker then refreshes
+    any stale data, so ask again while `is_expected` is true in a reading. A reading's `state` is `ok`,
+    `waiting`, `denied`, `failed` or `off`.
+    """
     panels.ask_about(group := _resource(request, Kind.NODE_GROUP, node_group_id))
     return panels.group_panel(group)
 
@@ -73,7 +84,12 @@ def group_instances(request: ApiRequest, node_group_id: int) -> Any:
 @router.get("changes/{change_id}/jobs", response=listing.Listing[jobs.JobsAtRisk])
 @needs(Role.VIEWER)
 def change_jobs(request: ApiRequest, change_id: int) -> Any:
-    """The jobs on each unsent target that the change can harm, in accounts that show jobs."""
+    """Count the jobs on each unsent target that a change can harm.
+
+    It covers the accounts that show jobs. `running` and `pending` are null if not known. The answer is what
+    was last read. A worker then refreshes any stale data, so ask again while `is_expected` is true in a
+    reading. A reading's `state` is `ok`, `waiting`, `denied`, `failed` or `off`.
+    """
     change = get_object_or_404(scoped(request.user, Change.objects.all()), pk=change_id)
     return {"items": jobs.jobs_at_risk(change, ask=True), "next": None}
 
@@ -81,14 +97,17 @@ def change_jobs(request: ApiRequest, change_id: int) -> Any:
 @router.get("checklists", response=listing.Listing[ChecklistOut], openapi_extra=listing.parameters())
 @needs(Role.VIEWER)
 def list_checklists(request: ApiRequest) -> Any:
-    """Newest first."""
+    """List checklists, newest first."""
     return listing.page(request, scoped(request.user, Checklist.objects.select_related("cluster")), ["-id"])
 
 
 @router.post("checklists", response={201: ChecklistOut})
 @needs(Role.OPERATOR)
 def start_checklist(request: ApiRequest, body: Start) -> Any:
-    """Nothing is planned or sent yet."""
+    """Start a checklist for a secret rotation or a Slurm upgrade.
+
+    Nothing is planned or sent yet.
+    """
     (cluster,) = planning.find_targets(request.user, [body.cluster])
     options = body.model_dump(include={"acknowledge", "version", "amis"})
     return Status(201, checklists.start(request.user, cluster, body.procedure, body.reason, **options))
@@ -97,27 +116,37 @@ def start_checklist(request: ApiRequest, body: Start) -> Any:
 @router.get("checklists/{checklist_id}", response=ChecklistOut)
 @needs(Role.VIEWER)
 def get_checklist(request: ApiRequest, checklist_id: int) -> Any:
+    """Show a checklist and its `stage`."""
     return _checklist(request, checklist_id)
 
 
 @router.post("checklists/{checklist_id}/stop", response={201: ChangeOut})
 @needs(Role.OPERATOR)
 def plan_stop(request: ApiRequest, checklist_id: int) -> Any:
-    """Plan the change that scales every node group to zero."""
+    """Plan the change that scales every node group to zero.
+
+    Nothing is sent until the change is applied.
+    """
     return Status(201, checklists.plan_stop(request.user, _checklist(request, checklist_id)))
 
 
 @router.post("checklists/{checklist_id}/upgrade", response={201: ChangeOut})
 @needs(Role.OPERATOR)
 def plan_upgrade(request: ApiRequest, checklist_id: int) -> Any:
-    """Plan the upgrade, once no instance is left."""
+    """Plan the upgrade, once no instance is left.
+
+    Nothing is sent until the change is applied.
+    """
     return Status(201, checklists.plan_upgrade(request.user, _checklist(request, checklist_id)))
 
 
 @router.post("checklists/{checklist_id}/restore", response={201: ChangeOut})
 @needs(Role.OPERATOR)
 def plan_restore(request: ApiRequest, checklist_id: int) -> Any:
-    """Plan the change that restores the sizes. Before the upgrade or rotation, this abandons it."""
+    """Plan the change that restores the node groups' sizes.
+
+    Before the upgrade or rotation, this abandons it. Nothing is sent until the change is applied.
+    """
     return Status(201, checklists.plan_restore(request.user, _checklist(request, checklist_id)))
 
 

@@ -21,7 +21,7 @@ router = Router(tags=["problems"])
 
 class ProblemOut(Schema):
     id: int
-    arn: str | None = Field(None, alias="resource.arn")
+    arn: str | None = Field(None, alias="resource.arn", description="Null for an account or a region")
     account_id: str | None
     region: str | None = Field(None, alias="location.region")
     code: str
@@ -61,7 +61,7 @@ class AcknowledgeIn(Body):
 
 
 class MuteIn(Body):
-    until: AwareDatetime
+    until: AwareDatetime = Field(description="A time with its zone, within 365 days")
     note: str
 
 
@@ -78,7 +78,10 @@ def _find(request: ApiRequest, problem_id: int) -> Problem:
 )
 @needs(Role.VIEWER)
 def list_problems(request: ApiRequest, state: ProblemState | None = None, muted: bool | None = None) -> Any:
-    """Newest first. Resolved and muted problems are included, unless `state` or `muted` leaves them out."""
+    """List problems, newest first.
+
+    Resolved and muted problems are included, unless `state` or `muted` leaves them out.
+    """
     problems = triage.problems_of(request.user, Problem.objects.all())
     problems = listing.filtered(request, ProblemFilter, problems, state=state, muted=muted)
     return listing.page(request, problems, ["-id"])
@@ -87,13 +90,17 @@ def list_problems(request: ApiRequest, state: ProblemState | None = None, muted:
 @router.get("problems/{int:problem_id}", response=ProblemOut)
 @needs(Role.VIEWER)
 def get_problem(request: ApiRequest, problem_id: int) -> Any:
+    """Show a problem, with its `advice` and any `known_error`."""
     return _find(request, problem_id)
 
 
 @router.get("problems/{int:problem_id}/changes", response=listing.Listing[PriorChangeOut])
 @needs(Role.VIEWER)
 def list_changes_before(request: ApiRequest, problem_id: int) -> Any:
-    """The last ten changes to its cluster in the day before it opened, newest first."""
+    """List the changes that came just before a problem, newest first.
+
+    These are the last ten changes to its cluster in the day before it opened.
+    """
     events = triage.changes_before(request.user, _find(request, problem_id))
     return {"items": events, "next": None}
 
@@ -101,17 +108,28 @@ def list_changes_before(request: ApiRequest, problem_id: int) -> Any:
 @router.post("problems/{int:problem_id}/acknowledge", response=ProblemOut)
 @needs(Role.OPERATOR)
 def acknowledge(request: ApiRequest, problem_id: int, body: AcknowledgeIn | None = None) -> Any:
+    """Acknowledge a problem, with a `note`.
+
+    The answer is 409 if it has cleared.
+    """
     return triage.acknowledge(request.user, _find(request, problem_id), body.note if body else "")
 
 
 @router.post("problems/{int:problem_id}/mute", response=ProblemOut)
 @needs(Role.OPERATOR)
 def mute(request: ApiRequest, problem_id: int, body: MuteIn) -> Any:
-    """Its later occurrences are muted too, until the same time."""
+    """Mute a problem.
+
+    Its later occurrences are muted too, until the same time.
+    """
     return triage.mute(request.user, _find(request, problem_id), body.until, body.note)
 
 
 @router.post("problems/{int:problem_id}/unmute", response=ProblemOut)
 @needs(Role.OPERATOR)
 def unmute(request: ApiRequest, problem_id: int) -> Any:
+    """Unmute a problem.
+
+    The answer is 409 if it is not muted.
+    """
     return triage.unmute(request.user, _find(request, problem_id))

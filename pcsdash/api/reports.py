@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.http import Http404, HttpResponseBase
-from ninja import Router, Schema, Status
+from ninja import Field, Router, Schema, Status
 
 from pcsdash.access.models import Role
 from pcsdash.api import listing
@@ -23,7 +23,7 @@ router = Router(tags=["reports"])
 
 class ReportIn(Body):
     format: Format
-    filters: dict[str, str | int | list[str]] = {}  # those of `GET events`
+    filters: dict[str, str | int | list[str]] = Field({}, description="Those of `GET events`")
 
     @property
     def query(self) -> str:
@@ -34,7 +34,7 @@ class ReportIn(Body):
 class ScheduleIn(ReportIn):
     name: str
     cadence: Cadence
-    destination: str = ""
+    destination: str = Field("", description="A folder in PCSDASH_REPORTS_DIR, or `s3://bucket/folder`")
 
 
 class ReportOut(Schema):
@@ -65,7 +65,11 @@ class ScheduleOut(Schema):
 @router.get("events/export", openapi_extra=listing.parameters(EventFilter))
 @needs(Role.AUDITOR)
 def export_events(request: ApiRequest, format: Format) -> HttpResponseBase:
-    """The file itself, streamed. A large XLSX or HTML report must be requested with `POST reports`."""
+    """Download the audit log as a file.
+
+    It takes the filters of `GET events`, as in `?format=csv&since=yesterday`. The answer is 409 for a large
+    XLSX or HTML report: request that with `POST reports`.
+    """
     selection = Selection(request.user, query_of(request.GET))
     if formats.needs_a_worker(selection, format):
         raise WrongState("This report is too large to make while you wait. Request it with POST reports.")
@@ -75,19 +79,24 @@ def export_events(request: ApiRequest, format: Format) -> HttpResponseBase:
 @router.post("reports", response={202: ReportOut})
 @needs(Role.AUDITOR)
 def request_report(request: ApiRequest, body: ReportIn) -> Any:
-    """Have a worker build a report. Poll it until its state is `ready`, then download its `file`."""
+    """Have a worker build a report.
+
+    Poll `GET reports/{report_id}` until its `state` is `ready`, then download its file.
+    """
     return Status(202, building.request_report(request.user, body.format, body.query))
 
 
 @router.get("reports", response=listing.Listing[ReportOut], openapi_extra=listing.parameters())
 @needs(Role.AUDITOR)
 def list_reports(request: ApiRequest) -> Any:
+    """List your reports, newest first."""
     return listing.page(request, building.reports_of(request.user), ["-id"])
 
 
 @router.get("reports/{int:report_id}", response=ReportOut)
 @needs(Role.AUDITOR)
 def get_report(request: ApiRequest, report_id: int) -> Report:
+    """Show a report's state and progress."""
     if report := building.reports_of(request.user).filter(pk=report_id).first():
         return report
     raise Http404(f"There is no report {report_id}.")
@@ -96,19 +105,31 @@ def get_report(request: ApiRequest, report_id: int) -> Report:
 @router.get("reports/{int:report_id}/file")
 @needs(Role.AUDITOR)
 def download_report(request: ApiRequest, report_id: int) -> HttpResponseBase:
+    """Download a report that is `ready`.
+
+    A report is kept for seven days. Only its owner can download it, and only while they have the auditor role
+    on its accounts.
+    """
     return building.download(request.user, get_report(request, report_id))
 
 
 @router.get("report-schedules", response=listing.Listing[ScheduleOut], openapi_extra=listing.parameters())
 @needs(Role.AUDITOR)
 def list_schedules(request: ApiRequest) -> Any:
+    """List your report schedules.
+
+    An admin of all accounts sees everybody's.
+    """
     return listing.page(request, schedules.schedules_of(request.user), ["id"])
 
 
 @router.post("report-schedules", response={201: ScheduleOut})
 @needs(Role.AUDITOR)
 def add_schedule(request: ApiRequest, body: ScheduleIn) -> Any:
-    """Each run covers one whole period, so `since` and `until` do not apply."""
+    """Add a report schedule.
+
+    Each run covers one whole period, so the filters `since` and `until` do not apply.
+    """
     choices = (body.name, body.format, body.cadence, body.destination, body.query)
     return Status(201, schedules.add_schedule(request.user, *choices))
 
@@ -116,13 +137,17 @@ def add_schedule(request: ApiRequest, body: ScheduleIn) -> Any:
 @router.post("report-schedules/{int:schedule_id}/run", response={202: ReportOut})
 @needs(Role.AUDITOR)
 def run_schedule(request: ApiRequest, schedule_id: int) -> Any:
-    """Run the schedule for the current period, up to now."""
+    """Run a schedule now, for the current period so far."""
     return Status(202, schedules.run_now(request.user, _schedule(request, schedule_id)))
 
 
 @router.delete("report-schedules/{int:schedule_id}", response={204: None})
 @needs(Role.AUDITOR)
 def remove_schedule(request: ApiRequest, schedule_id: int) -> Any:
+    """Remove a schedule and its built reports.
+
+    Files that it delivered are kept.
+    """
     schedules.remove_schedule(request.user, _schedule(request, schedule_id))
     return Status(204, None)
 

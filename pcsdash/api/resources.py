@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from typing import Any
 
-from ninja import Router, Schema
+from ninja import Field, Router, Schema
 
 from pcsdash.access.models import Role
 from pcsdash.access.scope import scoped
@@ -21,7 +21,7 @@ router = Router(tags=["fleet"])
 
 
 class ResourceOut(Schema):
-    id: int
+    id: int = Field(description="pcsdash's own ID, which other routes take")
     arn: str
     kind: Kind
     name: str
@@ -29,9 +29,9 @@ class ResourceOut(Schema):
     account_id: str
     region: str
     cluster_arn: str
-    owner: str
+    owner: str = Field(description="The tool that manages it, if any")
     modified_at: datetime
-    spec: dict[str, Any]
+    spec: dict[str, Any] = Field(description="Its configuration, with lists of Slurm settings as maps")
 
     @staticmethod
     def resolve_owner(resource: Resource) -> str:
@@ -50,7 +50,7 @@ class ColumnOut(Schema):
     name: str
     tags_known: bool
     values: list[Any]
-    odd: list[bool]
+    odd: list[bool] = Field(description="Whether each value differs from the usual one")
 
 
 class MatrixOut(Schema):
@@ -58,7 +58,7 @@ class MatrixOut(Schema):
     items: list[ColumnOut]
     next: str | None
     compared: int
-    is_whole: bool
+    is_whole: bool = Field(description="False above 250 resources, when only the first 250 are compared")
 
 
 class SlurmVersionOut(Schema):
@@ -77,6 +77,11 @@ class SlurmVersionOut(Schema):
 )
 @needs(Role.VIEWER)
 def list_resources(request: ApiRequest) -> Any:
+    """List clusters, node groups and queues, leaving out deleted ones.
+
+    It takes the same filters as the list pages. `tag`, `has` and `lacks` may each be given up to 20 times,
+    and every value must match.
+    """
     resources = scoped(request.user, Resource.objects.live().defer("document"))
     return listing.page(request, listing.filtered(request, ResourceFilter, resources), ["id"])
 
@@ -84,8 +89,9 @@ def list_resources(request: ApiRequest) -> Any:
 @router.get("compare", response=MatrixOut, openapi_extra=listing.parameters(ResourceFilter), tags=["compare"])
 @needs(Role.VIEWER)
 def compare_resources(request: ApiRequest, differences_only: bool = False) -> Any:
-    """Settings against resources of one `kind`, clusters by default.
+    """Compare the settings of resources of one `kind`, clusters by default.
 
+    It takes the filters of `GET resources`. `differences_only` leaves out the settings on which all agree.
     Each item's `values` and `odd` follow the order of this page's `settings`.
     """
     kind = Kind(request.GET["kind"]) if request.GET.get("kind") in list(Kind) else Kind.CLUSTER
@@ -116,5 +122,8 @@ def _column(resource: Resource, settings: list[Setting]) -> ColumnOut:
 @router.get("versions", response=listing.Listing[SlurmVersionOut], tags=["problems"])
 @needs(Role.VIEWER)
 def list_versions(request: ApiRequest) -> Any:
-    """The Slurm versions that are in use or still supported, oldest first."""
+    """Count the clusters on each Slurm version.
+
+    It lists the versions that are in use or still supported, oldest first.
+    """
     return {"items": versions_in_use(request.user), "next": None}

@@ -19,7 +19,7 @@ ROUTERS = (
     "live",
 )
 
-# ninja's documentation page loads scripts from another host, so only the schema is served.
+# ninja's documentation page loads scripts from another host, so `web.people.api_reference` replaces it.
 api = NinjaAPI(title="pcsdash", version="1", auth=TokenAuth(), parser=BoundedParser(), docs_url=None)
 for error_type in REFUSALS:
     api.add_exception_handler(error_type, refuse)  # type: ignore[arg-type]

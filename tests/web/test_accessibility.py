@@ -133,6 +133,7 @@ def addresses():
         "/users/add/",
         f"/users/{User.objects.get(username='operator').pk}/",
         "/tokens/",
+        "/api-reference/",
         "/security/",
         "/security/totp/",
         "/nowhere/",
