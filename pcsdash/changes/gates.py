@@ -12,7 +12,7 @@ from pcsdash.audit.models import Outcome
 from pcsdash.changes import health
 from pcsdash.changes.health import Facts, GateState, Node, Source, Verdict
 from pcsdash.changes.journal import log_change, log_step
-from pcsdash.changes.models import Change, Gate, Step
+from pcsdash.changes.models import Change, Gate, Step, StepState
 from pcsdash.changes.models.gate import GateQuerySet
 from pcsdash.fleet.models import Evidence, Resource
 from pcsdash.pcs.edits import missing
@@ -24,6 +24,12 @@ from pcsdash.pcs.paths import dig
 
 def gates_of(change: Change) -> GateQuerySet:
     return Gate.objects.filter(step__change=change).order_by("step__position")
+
+
+def opened(change: Change) -> dict[int, Gate]:
+    """By step ID, the gates whose step has succeeded."""
+    gates = gates_of(change).filter(step__state=StepState.SUCCEEDED).select_related("accepted_by")
+    return {gate.pk: gate for gate in gates} if change.soak_seconds else {}
 
 
 def needing_gates(steps: Iterable[Step]) -> list[Step]:

@@ -16,14 +16,14 @@ SECURITY_GROUPS = ("sg-0a1b2c3d4e5f60001", "sg-0a1b2c3d4e5f60002", "sg-0a1b2c3d4
 KEY_PAIRS = ("hpc-admin", "break-glass")
 
 AMI = "ami-0a1b2c3d4e5f62511"
-BROKEN_AMI = "ami-0badbadbadbad2511"
+BROKEN_AMI = "ami-0badbadbadbad2605"
 """PCS accepts it, but its nodes never join their cluster."""
 IMAGES = {
     "ami-0a1b2c3d4e5f62405": ("x86_64", "24.05"),
     "ami-0a1b2c3d4e5f62411": ("x86_64", "24.11"),
     "ami-0a1b2c3d4e5f62505": ("x86_64", "25.05"),
     AMI: ("x86_64", "25.11"),
-    BROKEN_AMI: ("x86_64", "25.11"),
+    BROKEN_AMI: ("x86_64", "26.05"),
     "ami-0a1b2c3d4e5f62605": ("x86_64", "26.05"),
     "ami-0a1b2c3d4e5fa2511": ("arm64", "25.11"),
     "ami-0a1b2c3d4e5fa2605": ("arm64", "26.05"),

@@ -182,3 +182,18 @@ def test_a_failed_step_names_the_cause_and_fix_of_a_known_error(desk, cluster, s
     assert only_step(change)["known_error"] is None
     fix = only_step(desk.carry_out(change))["known_error"]["fix"]
     assert fix in words(client_for(operator).get(f"/changes/{change['id']}/"))
+
+
+def test_steps_go_alone_until_one_has_carried_the_real_edits(desk, clusters, sandbox):
+    arns = clusters(4)
+    sandbox.edit(arns[0], settings=[FILTER])
+    sandbox.behaviour.transition_seconds = None
+    change = desk.run(arns, FILTER_ON | {"tags": {"site": "north"}}, wave_size=5)
+    assert states(change) == ["succeeded", "running", "pending", "pending"]
+    sandbox.settle()
+    assert [step["wave"] for step in desk.follow(change)["steps"]] == [0, 0, 1, 1]
+
+
+def test_a_setting_that_the_canary_already_had_gets_a_canary_of_its_own(desk, clusters):
+    change = desk.run(clusters(4), settings_patch(KillWait="30", MinJobAge="60"), wave_size=5)
+    assert [step["wave"] for step in change["steps"]] == [0, 1, 2, 2]

@@ -6,10 +6,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from pcsdash.aws.instances import Instance
+from pcsdash.aws.instances import Instance, list_instances
 from pcsdash.fleet.models import Problem
 from pcsdash.live.instances import take_census
 from pcsdash.live.models import Census
+from pcsdash.sandbox.catalogue import BROKEN_AMI
 from tests.support.pages import page_of, words
 
 TEMPLATE = "lt-0a1b2c3d4e5f60001"
@@ -150,3 +151,28 @@ def test_nodes_that_time_out_one_after_another_are_churn_with_no_minimum(fleet):
     # A job each hour, and then jobs of different lengths.
     assert codes_at(400, (240, 270), (300, 330), (360, 390)) == []
     assert codes_at(700, (600, 615), (616, 650), (651, 672)) == []
+
+
+def test_nodes_that_shut_themselves_down_are_churn_although_ec2_gives_no_end_time(fleet):
+    """Each lasts 29 minutes, and the polls are five minutes apart."""
+    group, start = fleet.row(fleet.compute), timezone.now()
+    group.spec["scalingConfiguration"]["minInstanceCount"] = 0
+    group.save()
+    for minute in range(5, 95, 5):
+        nodes = [
+            Instance(f"i-{launch}", group.aws_id, state, "", "", "", "", False, launched_at, None)
+            for launch in range(0, minute, 29)
+            for state in ["terminated" if minute > launch + 29 else "running"]
+            for launched_at in [start + timedelta(minutes=launch)]
+        ]
+        take_census(group.location, nodes, start + timedelta(minutes=minute))
+        assert ("NodesChurning" in codes()) == (minute == 90)
+
+
+def test_the_sandbox_gives_no_end_time_for_a_node_that_shut_itself_down(fleet, sandbox):
+    sandbox.behaviour.replacement_seconds = 0
+    sandbox.edit(fleet.compute, amiId=BROKEN_AMI)
+    sandbox.instances(fleet.compute)
+    listed = list_instances(fleet.row(fleet.compute).location.place())
+    ended = {(each.end_code, each.ended_at is None) for each in listed if each.has_ended}
+    assert ended == {("Client.UserInitiatedShutdown", False), ("Client.InstanceInitiatedShutdown", True)}

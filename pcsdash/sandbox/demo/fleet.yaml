@@ -55,8 +55,11 @@ research:
       groups:
         login: {<<: *login, amiId: &ami-2605 ami-0a1b2c3d4e5f62605}
         compute: &small {instance_types: [c7i.2xlarge], scaling: [0, 8], amiId: *ami-2605, launchTemplateMode: MANAGED}
+        # The canary of a rollout that the demo starts, whose AMI does not boot.
+        nightly: {instance_types: [c7i.xlarge], scaling: [2, 4], amiId: *ami-2605}
       queues:
         batch: &batch {groups: [compute], settings: {Default: "YES", MaxTime: "24:00:00"}}
+        nightly: {groups: [nightly]}
 
     ml-training:
       region: us-west-2
