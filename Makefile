@@ -4,7 +4,7 @@ PORT ?= 8000
 BIN := .venv/bin
 # Many tests wait for other processes, so three at once keep even two cores busy.
 JOBS ?= 3
-PYTEST := $(BIN)/pytest -q --numprocesses $(JOBS) --dist worksteal
+PYTEST = $(BIN)/pytest -q --numprocesses $(JOBS) --dist worksteal
 
 ifneq ($(shell command -v uv),)
 new_venv = uv venv --quiet --python $(PYTHON) $(1)
@@ -14,13 +14,17 @@ new_venv = $(PYTHON) -m venv $(1)
 install = $(1)/bin/python -m pip install --quiet --disable-pip-version-check
 endif
 
-.PHONY: help demo test lint format check-install bench lock
+.PHONY: help demo quick test lint format check-install bench lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1\t\2/p' Makefile | expand -t 22
 
 demo: .venv-demo/ready ## Run the dashboard on a sandbox fleet (PORT=8000)
 	@exec .venv-demo/bin/pcsdash demo --port $(PORT)
+
+quick: JOBS = 2
+quick: .venv/ready ## Run the tests that need no servers or browser, in about a minute
+	$(PYTEST) -m quick
 
 test: .venv/ready ## Run every test on SQLite, then those that use a database on PostgreSQL
 	$(PYTEST)

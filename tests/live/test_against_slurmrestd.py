@@ -14,7 +14,7 @@ import requests
 
 from pcsdash.aws.errors import AwsError
 from pcsdash.aws.slurmrest import SlurmRest
-from tests.support.programs import NOBODY_LISTENS, Process, free_port, require_program
+from tests.support.programs import NOBODY_LISTENS, Process, free_port
 
 WRAPPER = "libnss_wrapper.so"
 
@@ -54,7 +54,7 @@ def listening(process):
 
 
 @pytest.fixture
-def slurm(fleet, sandbox, monkeypatch):
+def slurm(fleet, sandbox, monkeypatch, require_program):
     """Runs a Slurm command. The mirror's cluster has the real slurmrestd as its endpoint."""
     programs = {name: require_program(name) for name in ("slurmctld", "slurmrestd", "sbatch", "scontrol")}
     # Slurm 22.05 demands this header. PCS does not support it, so pcsdash itself never sends it.

@@ -9,6 +9,9 @@ import pytest
 from tests.support.programs import NOBODY_LISTENS
 
 _FOREIGN = ("AWS_", "PCSDASH_", "CELERY_", "DJANGO_", "PG", "GUNICORN_", "DATABASE_URL", "REDIS_URL")
+_DATABASES = {"db", "transactional_db", "live_server"}
+# The fixtures that start servers or other programs.
+_SERVERS = {"browser", "first_start", "installation", "launch", "live_server", "require_program", "stack"}
 
 
 def pytest_addoption(parser):
@@ -51,12 +54,16 @@ def pytest_load_initial_conftests(early_config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark tests by what they use, so that a second run can take only those that its database affects."""
+    """Mark tests by the fixtures that they use, for `make quick` and for the second run on PostgreSQL."""
     for item in items:
         fixtures = set(item.fixturenames)
+        has_database = bool(fixtures & _DATABASES or item.get_closest_marker("django_db"))
+        # With a database, the sandbox serves whole syncs and changes, which take most of the suite's time.
+        if not (fixtures & _SERVERS or ("sandbox" in fixtures and has_database)):
+            item.add_marker("quick")
         if "stack" in fixtures:
             item.add_marker("stack")
         elif "browser" in fixtures or item.get_closest_marker("one_database"):
             continue  # These are slow, and tests without a browser make the same queries.
-        elif fixtures & {"db", "transactional_db", "live_server"} or item.get_closest_marker("django_db"):
+        elif has_database:
             item.add_marker("database")

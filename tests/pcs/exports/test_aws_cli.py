@@ -9,11 +9,10 @@ import botocore
 import pytest
 
 from pcsdash.pcs.exports import Format
-from tests.support.programs import require_program
 
 
 @pytest.fixture
-def run(fleet, tmp_path):
+def run(fleet, tmp_path, require_program):
     # The CLI's own model of PCS lags behind botocore's, so it gets ours, as by `configure add-model`.
     shutil.copytree(Path(botocore.__file__).parent / "data" / "pcs", tmp_path / ".aws" / "models" / "pcs")
     environment = {

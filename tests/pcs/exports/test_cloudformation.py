@@ -4,7 +4,6 @@ import pytest
 import yaml
 
 from pcsdash.pcs.exports import Format
-from tests.support.programs import require_program
 
 FORMAT = Format.CLOUDFORMATION
 
@@ -14,7 +13,7 @@ def properties(export):
     return resource["Properties"]
 
 
-def test_cfn_lint_accepts_every_resource_and_step(fleet, tmp_path):
+def test_cfn_lint_accepts_every_resource_and_step(fleet, tmp_path, require_program):
     exports = [fleet.export(FORMAT, arn) for arn in fleet.sandbox.arns()]
     exports += [step.export(FORMAT) for step in fleet.steps()]
     paths = [tmp_path / f"{number}-{export.filename}" for number, export in enumerate(exports)]
