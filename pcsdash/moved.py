@@ -79,6 +79,15 @@ MOVED: dict[str, str] = {
     "web.wiring": "web.resources.diagram",
     "web.wiring:Wiring": "web.resources.diagram:Diagram",
     "web.wiring:wiring_of": "web.resources.diagram:diagram_of",
+    "slurm.findings": "slurm.objections",
+    "slurm.findings:Finding": "slurm.objections:Objection",
+    "live.panels:Reading": "live.panels:PanelState",
+    "web.coverage:Reading": "web.coverage:SyncState",
+    "fleet.findings.rules:Member": "retired:Member",
+    "fleet.findings.rules:Family": "retired:Family",
+    "fleet.findings.rules:Region": "retired:Region",
+    "fleet.findings.rules:Fault": "retired:Fault",
+    "fleet.findings.rules:faults_of": "retired:faults_of",
 }
 # fmt: on
 

@@ -10,7 +10,7 @@ from pcsdash.changes.models import Change, StepState
 from pcsdash.fleet.models import Resource
 from pcsdash.live import slurm, surveys
 from pcsdash.live.models import Topic
-from pcsdash.live.panels import Reading
+from pcsdash.live.panels import PanelState
 from pcsdash.pcs.kinds import Kind
 from pcsdash.work import from_now
 
@@ -30,7 +30,7 @@ class JobsAtRisk:
     cluster: str
     running: int | None  # None: not known
     pending: int | None  # a node group has none of its own
-    reading: Reading
+    reading: PanelState
 
 
 def _can_harm_jobs(warnings: Iterable[dict[str, str]]) -> bool:
@@ -68,7 +68,7 @@ def jobs_on(resources: list[Resource], *, ask: bool = False) -> list[JobsAtRisk]
             and survey.read_at
             and survey.read_at > from_now(-_JOBS_TRUSTED_SECONDS - settings.SYNC_SECONDS)
         )
-        reading = Reading.of(survey) if survey else Reading("off", error=why)
+        reading = PanelState.of(survey) if survey else PanelState("off", error=why)
         running, pending = None, None
         if survey and is_known:
             if all((cluster.pk, resource.kind, name) in names for name in _names(resource, survey.data)):

@@ -24,7 +24,7 @@ _MAX_MARKS = 30
 
 
 @dataclass(frozen=True)
-class Reading:
+class PanelState:
     """How one panel's data stands. With an `error`, any data is from the earlier `read_at`."""
 
     state: str  # off, waiting, denied, failed or ok
@@ -34,7 +34,7 @@ class Reading:
     is_expected: bool = False  # one has just been asked, so an answer should be seconds away
 
     @classmethod
-    def of(cls, survey: Survey) -> "Reading":
+    def of(cls, survey: Survey) -> "PanelState":
         state = (
             "denied" if survey.denied else "failed" if survey.error else "ok" if survey.read_at else "waiting"
         )
@@ -86,14 +86,14 @@ class InstanceRow:
 
 @dataclass(frozen=True)
 class GroupPanel:
-    reading: Reading
+    reading: PanelState
     count: GroupCount
     instances: list[InstanceRow]
 
 
 @dataclass(frozen=True)
 class ClusterPanels:
-    readings: dict[str, Reading]  # by topic
+    readings: dict[str, PanelState]  # by topic
     groups: list[GroupCount]
     capacity: list[dict[str, float]]
     slurm: dict[str, Any]
@@ -140,10 +140,10 @@ def _shown_for(resource: Resource) -> list[surveys.Wanted]:
 def cluster_panels(cluster: Resource) -> ClusterPanels:
     no_slurm = slurm.why_unavailable(cluster)
     found = {survey.topic: survey for survey in surveys.find(_shown_for(cluster))}
-    readings = {str(topic): Reading.of(survey) for topic, survey in found.items()}
+    readings = {str(topic): PanelState.of(survey) for topic, survey in found.items()}
     logs = found[Topic.LOGS]
     return ClusterPanels(
-        readings={str(Topic.SLURM): Reading("off", error=no_slurm)} | readings,
+        readings={str(Topic.SLURM): PanelState("off", error=no_slurm)} | readings,
         groups=group_counts(cluster),
         capacity=found[Topic.CAPACITY].data.get("points", []),
         slurm={} if no_slurm else found[Topic.SLURM].data,
@@ -164,4 +164,4 @@ def group_panel(group: Resource) -> GroupPanel:
         )
         for row in (census.instances if census else ())
     ]
-    return GroupPanel(Reading.of(survey), GroupCount.of(group), sorted(rows, key=lambda row: not row.old))
+    return GroupPanel(PanelState.of(survey), GroupCount.of(group), sorted(rows, key=lambda row: not row.old))

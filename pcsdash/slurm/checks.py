@@ -5,47 +5,47 @@ from collections.abc import Iterator
 
 from pcsdash.slurm import dependencies, gres
 from pcsdash.slurm.catalogue import Scope, lookup, settings_in
-from pcsdash.slurm.findings import Finding, did_you_mean, refusal, too_old, warning
+from pcsdash.slurm.objections import Objection, did_you_mean, refusal, too_old, warning
 from pcsdash.slurm.settings import Context, Settings, all_values
 from pcsdash.slurm.versions import at_least
 
 LONGEST_VALUE = 2048
 
 
-def check_settings(scope: Scope, settings: Settings, context: Context) -> list[Finding]:
-    """All that is wrong with a list. To judge a change, drop the findings that the old list has too."""
-    findings: list[Finding] = []
+def check_settings(scope: Scope, settings: Settings, context: Context) -> list[Objection]:
+    """All that is wrong with a list. To judge a change, drop the objections that the old list has too."""
+    objections: list[Objection] = []
     for name, value in settings.items():
         values = all_values(value)
         for text in values:
-            findings += check_setting(scope, name, text, context.version)
+            objections += check_setting(scope, name, text, context.version)
         if len(values) > 1:
             message = f"{name} is set {len(values)} times. For most settings Slurm uses only the last."
-            findings.append(warning("repeated_setting", message))
-    findings += dependencies.check(scope, settings, context)
+            objections.append(warning("repeated_setting", message))
+    objections += dependencies.check(scope, settings, context)
     if scope is Scope.NODE_GROUP:
         for record in context.gres_records:
-            findings += check_settings(Scope.GRES, record, context)
-        findings += gres.check(settings, context)
-    return list(dict.fromkeys(findings))
+            objections += check_settings(Scope.GRES, record, context)
+        objections += gres.check(settings, context)
+    return list(dict.fromkeys(objections))
 
 
-def check_setting(scope: Scope, name: str, value: str, version: str | None = None) -> list[Finding]:
+def check_setting(scope: Scope, name: str, value: str, version: str | None = None) -> list[Objection]:
     """What is wrong with one setting, taken alone."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         message = f"{name!r} is not a setting name: use letters and digits only, and give the value apart."
         return [refusal("invalid_name", message)]
-    findings = list(_check_name(scope, name, version))
+    objections = list(_check_name(scope, name, version))
     if unreadable := _unreadable(name, value):
-        return [*findings, unreadable]
+        return [*objections, unreadable]
     if setting := lookup(scope, name):
-        findings += setting.type.check(setting.name, value, version)
-    if not any(finding.refused for finding in findings):
-        findings += _doubts(name, value)
-    return findings
+        objections += setting.type.check(setting.name, value, version)
+    if not any(objection.refused for objection in objections):
+        objections += _doubts(name, value)
+    return objections
 
 
-def _check_name(scope: Scope, name: str, version: str | None) -> Iterator[Finding]:
+def _check_name(scope: Scope, name: str, version: str | None) -> Iterator[Objection]:
     if setting := lookup(scope, name):
         if setting.min_version and not at_least(version, setting.min_version):
             yield too_old(setting.name, setting.min_version)
@@ -62,7 +62,7 @@ def _check_name(scope: Scope, name: str, version: str | None) -> Iterator[Findin
         yield warning("unknown_setting", message)
 
 
-def _unreadable(name: str, value: str) -> Finding | None:
+def _unreadable(name: str, value: str) -> Objection | None:
     """What would break a line of a configuration file, whatever the setting."""
     if not value.strip():
         return refusal("invalid_value", f"{name} has no value. Give it one, or remove the setting.")
@@ -75,7 +75,7 @@ def _unreadable(name: str, value: str) -> Finding | None:
     return None
 
 
-def _doubts(name: str, value: str) -> Iterator[Finding]:
+def _doubts(name: str, value: str) -> Iterator[Objection]:
     if len(value) > LONGEST_VALUE:
         message = f"{name} is {len(value):,} characters long. AWS may refuse more than {LONGEST_VALUE:,}."
         yield warning("long_value", message)

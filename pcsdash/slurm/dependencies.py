@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pcsdash.slurm import parsers
 from pcsdash.slurm.catalogue import Scope, lookup
-from pcsdash.slurm.findings import Finding, refusal, warning
+from pcsdash.slurm.objections import Objection, refusal, warning
 from pcsdash.slurm.settings import Context, Settings, options_of, value_of
 from pcsdash.slurm.versions import at_least, parse
 
@@ -14,7 +14,7 @@ _PREEMPTING = {"cancel", "requeue", "suspend"}
 _SELECT_UNITS = {f"cr_{unit}{memory}" for unit in ("cpu", "core", "socket") for memory in ("", "_memory")}
 
 
-def check(scope: Scope, settings: Settings, context: Context) -> Iterator[Finding]:
+def check(scope: Scope, settings: Settings, context: Context) -> Iterator[Objection]:
     yield from _accounting(scope, settings, context)
     for rule in _RULES.get(scope, ()):
         yield from rule(settings, context)
@@ -24,7 +24,7 @@ def _known_to_be(version: str | None, minimum: str) -> bool:
     return parse(version) is not None and at_least(version, minimum)
 
 
-def _accounting(scope: Scope, settings: Settings, context: Context) -> Iterator[Finding]:
+def _accounting(scope: Scope, settings: Settings, context: Context) -> Iterator[Objection]:
     # AWS says that some settings need accounting, but not which, so this never refuses.
     if context.accounting is not False:
         return
@@ -35,7 +35,7 @@ def _accounting(scope: Scope, settings: Settings, context: Context) -> Iterator[
             yield warning("needs_accounting", message)
 
 
-def _metrics(settings: Settings, context: Context) -> Iterator[Finding]:
+def _metrics(settings: Settings, context: Context) -> Iterator[Objection]:
     serves_http = "enable_http" in options_of(settings, "CommunicationParameters")
     if serves_http:
         yield warning("open_endpoint", "enable_http serves anyone who can reach port 6817, with no sign-in.")
@@ -49,7 +49,7 @@ def _metrics(settings: Settings, context: Context) -> Iterator[Finding]:
         yield warning("setting_conflict", "MetricsType does nothing while PrivateData is set.")
 
 
-def _prolog(settings: Settings, context: Context) -> Iterator[Finding]:
+def _prolog(settings: Settings, context: Context) -> Iterator[Objection]:
     flags = options_of(settings, "PrologFlags")
     if flags and "contain" not in flags and "enable_stepmgr" in options_of(settings, "SlurmctldParameters"):
         yield refusal(
@@ -59,7 +59,7 @@ def _prolog(settings: Settings, context: Context) -> Iterator[Finding]:
         yield refusal("setting_conflict", "PrologFlags cannot have NoHold with Contain or X11. Remove one.")
 
 
-def _health_check(settings: Settings, context: Context) -> Iterator[Finding]:
+def _health_check(settings: Settings, context: Context) -> Iterator[Objection]:
     states = options_of(settings, "HealthCheckNodeState")
     if "reboot_only" in states and len(states) > 1:
         yield refusal(
@@ -73,7 +73,7 @@ def _health_check(settings: Settings, context: Context) -> Iterator[Finding]:
         )
 
 
-def _array_size(settings: Settings, context: Context) -> Iterator[Finding]:
+def _array_size(settings: Settings, context: Context) -> Iterator[Objection]:
     size, limit = parsers.number(value_of(settings, "MaxArraySize")), JOB_LIMITS.get(context.size or "")
     if size and limit and size > limit:
         yield refusal(
@@ -82,7 +82,7 @@ def _array_size(settings: Settings, context: Context) -> Iterator[Finding]:
         )
 
 
-def _preemption(settings: Settings, context: Context) -> Iterator[Finding]:
+def _preemption(settings: Settings, context: Context) -> Iterator[Objection]:
     modes = options_of(settings, "PreemptMode")
     if "suspend" in modes and "gang" not in modes:
         yield refusal("setting_needs", "Only GANG resumes a suspended job. Write PreemptMode=SUSPEND,GANG.")
@@ -100,7 +100,7 @@ def _preempts(cluster_settings: Settings) -> bool:
     return value_of(cluster_settings, "PreemptType").lower() not in ("", "preempt/none")
 
 
-def _one_of_each(settings: Settings, context: Context) -> Iterator[Finding]:
+def _one_of_each(settings: Settings, context: Context) -> Iterator[Objection]:
     for name, rivals in (("PreemptMode", {"off", *_PREEMPTING}), ("SelectTypeParameters", _SELECT_UNITS)):
         chosen = [item for item in parsers.items(value_of(settings, name)) if item.lower() in rivals]
         if len({item.lower() for item in chosen}) > 1:
@@ -109,7 +109,7 @@ def _one_of_each(settings: Settings, context: Context) -> Iterator[Finding]:
             )
 
 
-def _usage_decay(settings: Settings, context: Context) -> Iterator[Finding]:
+def _usage_decay(settings: Settings, context: Context) -> Iterator[Objection]:
     never_fades = parsers.minutes(value_of(settings, "PriorityDecayHalfLife")) == 0
     if never_fades and not value_of(settings, "PriorityUsageResetPeriod"):
         yield refusal(
@@ -117,7 +117,7 @@ def _usage_decay(settings: Settings, context: Context) -> Iterator[Finding]:
         )
 
 
-def _retired_in_cluster(settings: Settings, context: Context) -> Iterator[Finding]:
+def _retired_in_cluster(settings: Settings, context: Context) -> Iterator[Objection]:
     if not _known_to_be(context.version, "26.05"):
         return
     if "enable_job_state_cache" in options_of(settings, "SchedulerParameters"):
@@ -129,7 +129,7 @@ def _retired_in_cluster(settings: Settings, context: Context) -> Iterator[Findin
         yield warning("deprecated", "userclaimfield in AuthAltParameters is deprecated from Slurm 26.05.")
 
 
-def _node_layout(settings: Settings, context: Context) -> Iterator[Finding]:
+def _node_layout(settings: Settings, context: Context) -> Iterator[Objection]:
     sockets = value_of(settings, "Sockets")
     if "l3cache_as_socket" in options_of(settings, "Parameters") and not sockets:
         yield refusal("setting_needs", "l3cache_as_socket needs Sockets: set that too.")
@@ -144,7 +144,7 @@ def _node_layout(settings: Settings, context: Context) -> Iterator[Finding]:
         )
 
 
-def _time_limits(settings: Settings, context: Context) -> Iterator[Finding]:
+def _time_limits(settings: Settings, context: Context) -> Iterator[Objection]:
     default, longest = value_of(settings, "DefaultTime"), value_of(settings, "MaxTime")
     default_minutes, max_minutes = parsers.minutes(default), parsers.minutes(longest)
     if default_minutes is not None and max_minutes is not None and default_minutes > max_minutes:
@@ -154,7 +154,7 @@ def _time_limits(settings: Settings, context: Context) -> Iterator[Finding]:
         )
 
 
-def _admission(settings: Settings, context: Context) -> Iterator[Finding]:
+def _admission(settings: Settings, context: Context) -> Iterator[Objection]:
     for allow, deny in (("AllowAccounts", "DenyAccounts"), ("AllowQos", "DenyQos")):
         if options_of(settings, allow) - {"all"} and value_of(settings, deny):
             yield warning("setting_conflict", f"Slurm ignores {deny} while {allow} is set.")
@@ -177,7 +177,7 @@ def named_qos(queue_settings: Settings) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _sharing(settings: Settings, context: Context) -> Iterator[Finding]:
+def _sharing(settings: Settings, context: Context) -> Iterator[Objection]:
     exclusive, oversubscribe = (value_of(settings, name).upper() for name in ("Exclusive", "OverSubscribe"))
     if exclusive in ("NODE", "TOPO") and oversubscribe not in ("", "NO"):
         yield warning("setting_conflict", f"Exclusive={exclusive} implies OverSubscribe=NO.")
@@ -190,7 +190,7 @@ def _sharing(settings: Settings, context: Context) -> Iterator[Finding]:
             )
 
 
-def _overrides(settings: Settings, context: Context) -> Iterator[Finding]:
+def _overrides(settings: Settings, context: Context) -> Iterator[Objection]:
     if context.cluster_settings is None:
         return
     cluster_unit = options_of(context.cluster_settings, "SelectTypeParameters") & _SELECT_UNITS

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from pcsdash.slurm import parsers
-from pcsdash.slurm.findings import Finding, refusal, warning
+from pcsdash.slurm.objections import Objection, refusal, warning
 from pcsdash.slurm.settings import Context, GresRecord, Settings, value_of
 from pcsdash.slurm.versions import major
 
 _SHARED = ("mps", "shard")  # Slices of a GPU, whose counts PCS does not check.
 
 
-def check(settings: Settings, context: Context) -> Iterator[Finding]:
+def check(settings: Settings, context: Context) -> Iterator[Objection]:
     records = context.gres_records
     for record in records:
         yield from _check_record(record)
@@ -28,7 +28,7 @@ def _detects(record: GresRecord) -> bool:
     return value_of(record, "AutoDetect").lower() not in ("", "off")
 
 
-def _check_record(record: GresRecord) -> Iterator[Finding]:
+def _check_record(record: GresRecord) -> Iterator[Objection]:
     name, files, multiple = (value_of(record, key) for key in ("Name", "File", "MultipleFiles"))
     which = "The GRES record " + (
         " ".join(f"{key}={record[key]}" for key in sorted(record)) or "that is empty"
@@ -46,7 +46,7 @@ def _check_record(record: GresRecord) -> Iterator[Finding]:
         )
 
 
-def _check_declared(entry: str, records: Sequence[GresRecord]) -> Iterator[Finding]:
+def _check_declared(entry: str, records: Sequence[GresRecord]) -> Iterator[Objection]:
     name, *details = entry.replace(":no_consume", "").split(":")
     count = parsers.gres_count(details[-1]) if details else None
     kinds = details if count is None else details[:-1]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from pcsdash.slurm import parsers
-from pcsdash.slurm.findings import Finding, did_you_mean, nearest, refusal, too_old, warning
+from pcsdash.slurm.objections import Objection, did_you_mean, nearest, refusal, too_old, warning
 from pcsdash.slurm.versions import at_least
 
 # The two values above each of these are Slurm's markers for "not set" and "no limit".
@@ -26,10 +26,10 @@ class ValueType:
         """Words that an editor can offer."""
         return ()
 
-    def check(self, name: str, text: str, version: str | None) -> Iterator[Finding]:
+    def check(self, name: str, text: str, version: str | None) -> Iterator[Objection]:
         raise NotImplementedError
 
-    def wrong(self, name: str, text: str, fix: object = None) -> Finding:
+    def wrong(self, name: str, text: str, fix: object = None) -> Objection:
         advice = "" if fix is None else f" Write {name}={fix}."
         return refusal("invalid_value", f"{name}={text} is not valid: it must be {self.hint}.{advice}")
 
@@ -40,7 +40,7 @@ class Time(ValueType):
     def hint(self) -> str:
         return "a time: minutes, hours:minutes:seconds, days-hours:minutes:seconds or UNLIMITED"
 
-    def check(self, name: str, text: str, version: str | None) -> Iterator[Finding]:
+    def check(self, name: str, text: str, version: str | None) -> Iterator[Objection]:
         minutes = parsers.minutes(text)
         if minutes is None:
             meant = parsers.spoken_seconds(text)
@@ -66,7 +66,7 @@ class Number(ValueType):
         top = "" if self.high == MAX_64_BITS else f" to {self.high}"
         return f"a whole number{unit} from {self.low}{top}" + (", or UNLIMITED" if self.unlimited else "")
 
-    def check(self, name: str, text: str, version: str | None) -> Iterator[Finding]:
+    def check(self, name: str, text: str, version: str | None) -> Iterator[Objection]:
         value = parsers.number(text)
         if value is None:
             yield self.wrong(name, text, self._meant(text))
@@ -101,7 +101,7 @@ class YesNo(ValueType):
     def suggestions(self) -> tuple[str, ...]:
         return ("YES", "NO")
 
-    def check(self, name: str, text: str, version: str | None) -> Iterator[Finding]:
+    def check(self, name: str, text: str, version: str | None) -> Iterator[Objection]:
         if parsers.truth(text) is not None:
             return
         if meant := {"on": "YES", "off": "NO"}.get(text.lower()):
@@ -124,7 +124,7 @@ class Exactly(ValueType):
     def suggestions(self) -> tuple[str, ...]:
         return (self.value,)
 
-    def check(self, name: str, text: str, version: str | None) -> Iterator[Finding]:
+    def check(self, name: str, text: str, version: str | None) -> Iterator[Objection]:
         if text != self.value:
             yield self.wrong(name, text, self.value)
 
@@ -145,7 +145,7 @@ class Choice(ValueType):
     def suggestions(self) -> tuple[str, ...]:
         return tuple(self.words.split())
 
-    def check(self, name: str, text: str, version: str | None) -> Iterator[Finding]:
+    def check(self, name: str, text: str, version: str | None) -> Iterator[Objection]:
         if text.lower() in f"{self.words} {self.synonyms}".lower().split():
             return
         if self.closed:
@@ -168,22 +168,22 @@ class Pattern(ValueType):
     def suggestions(self) -> tuple[str, ...]:
         return self.examples
 
-    def check(self, name: str, text: str, version: str | None) -> Iterator[Finding]:
+    def check(self, name: str, text: str, version: str | None) -> Iterator[Objection]:
         if not re.fullmatch(self.pattern, text, re.ASCII | re.IGNORECASE):
             yield self.wrong(name, text)
 
 
 class CommaList(ValueType):
-    """Findings are per entry, so that an odd entry which is already there blocks no edit of the others."""
+    """Objections are per entry, so that an odd entry which is already there blocks no edit of the others."""
 
-    def check(self, name: str, text: str, version: str | None) -> Iterator[Finding]:
+    def check(self, name: str, text: str, version: str | None) -> Iterator[Objection]:
         entries = [entry.strip() for entry in parsers.items(text) if entry.strip()]
         if not entries or re.search(r"\s,|,\s", text):
             yield refusal("invalid_value", f"{name} must be entries with a comma and no space between them.")
         for entry in entries:
             yield from self.check_entry(name, entry, version)
 
-    def check_entry(self, name: str, entry: str, version: str | None) -> Iterator[Finding]:
+    def check_entry(self, name: str, entry: str, version: str | None) -> Iterator[Objection]:
         raise NotImplementedError
 
 
@@ -202,7 +202,7 @@ class Flags(CommaList):
     def suggestions(self) -> tuple[str, ...]:
         return tuple(word.rstrip("#") for word in self.words.split())
 
-    def check_entry(self, name: str, entry: str, version: str | None) -> Iterator[Finding]:
+    def check_entry(self, name: str, entry: str, version: str | None) -> Iterator[Objection]:
         key, _, value = entry.partition("=")
         known = {word.partition("=")[0].lower(): word for word in self.words.split()}
         word = known.get(key.lower())
@@ -229,7 +229,7 @@ class ListOf(CommaList):
     def hint(self) -> str:
         return f"a comma-separated list of {self.description}"
 
-    def check_entry(self, name: str, entry: str, version: str | None) -> Iterator[Finding]:
+    def check_entry(self, name: str, entry: str, version: str | None) -> Iterator[Objection]:
         if not re.fullmatch(self.pattern, entry, re.ASCII | re.IGNORECASE):
             yield refusal("invalid_value", f"{entry} is not valid in {name}, which must be {self.hint}.")
 
@@ -242,7 +242,7 @@ class Ranges(CommaList):
     def hint(self) -> str:
         return f"a comma-separated list of {self.description} or ranges, such as 0,4-7"
 
-    def check_entry(self, name: str, entry: str, version: str | None) -> Iterator[Finding]:
+    def check_entry(self, name: str, entry: str, version: str | None) -> Iterator[Objection]:
         match = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", entry)
         if not match or int(match[1]) > int(match[2] or match[1]):
             yield refusal("invalid_value", f"{entry} is not valid in {name}, which must be {self.hint}.")
@@ -254,7 +254,7 @@ class PortRange(ValueType):
     def hint(self) -> str:
         return "a range of ports up to 65535, lowest first, such as 60001-63000"
 
-    def check(self, name: str, text: str, version: str | None) -> Iterator[Finding]:
+    def check(self, name: str, text: str, version: str | None) -> Iterator[Objection]:
         match = re.fullmatch(r"([0-9]{1,5})-([0-9]{1,5})", text)
         if not match or not 0 < int(match[1]) < int(match[2]) <= 65535:
             yield self.wrong(name, text)
@@ -269,12 +269,12 @@ class Percent(ValueType):
         top = "" if self.high == parsers.UNLIMITED else f" up to {self.high}"
         return f"a percentage{top}, without the % sign"
 
-    def check(self, name: str, text: str, version: str | None) -> Iterator[Finding]:
+    def check(self, name: str, text: str, version: str | None) -> Iterator[Objection]:
         if not re.fullmatch(DECIMAL, text) or float(text) > self.high:
             yield self.wrong(name, text)
 
 
-def _unknown_word(name: str, word: str, known: tuple[str, ...]) -> Finding:
+def _unknown_word(name: str, word: str, known: tuple[str, ...]) -> Objection:
     advice = did_you_mean(word, known) or " AWS or Slurm may refuse it."
     return warning("unknown_value", f"{word} is not a known value of {name}.{advice}")
 

@@ -18,7 +18,7 @@ from pcsdash.fleet.problems import SYNC_SOURCE
 from pcsdash.pcs.kinds import Kind
 
 
-class Reading(Enum):
+class SyncState(Enum):
     """How the reading of one region stands, worst first: label, tone, icon and what to do."""
 
     NO_CREDENTIALS = ("No credentials", "danger", "key", "Give the workers credentials that AWS accepts.")
@@ -45,7 +45,7 @@ class Area(NamedTuple):
     account_name: str
     region: str
     synced_at: datetime | None
-    reading: Reading
+    reading: SyncState
     problem: Problem | None
 
     def __str__(self) -> str:
@@ -70,9 +70,9 @@ class Coverage:
         return min(filter(None, (area.synced_at for area in self.areas)), default=None)
 
     @cached_property
-    def gaps(self) -> list[tuple[Reading, list[Area]]]:
+    def gaps(self) -> list[tuple[SyncState, list[Area]]]:
         """The regions that are not up to date, by cause."""
-        causes = (reading for reading in Reading if reading is not Reading.CURRENT)
+        causes = (reading for reading in SyncState if reading is not SyncState.CURRENT)
         groups = ((cause, [area for area in self.areas if area.reading is cause]) for cause in causes)
         return [(cause, areas) for cause, areas in groups if areas]
 
@@ -85,7 +85,7 @@ def coverage_of(user: User) -> Coverage:
     areas = []
     for pk, account, region, synced_at in locations.values_list("pk", "account__name", "region", "synced_at"):
         problem = failure_at.get(pk)
-        areas.append(Area(pk, account, region, synced_at, _reading(problem, synced_at, stale), problem))
+        areas.append(Area(pk, account, region, synced_at, _sync_state(problem, synced_at, stale), problem))
     return Coverage(areas)
 
 
@@ -95,18 +95,18 @@ def with_cluster_counts(user: User, areas: Iterable[Area]) -> list[tuple[Area, i
     return [(area, counts.get(area.pk, 0)) for area in areas]
 
 
-def _reading(problem: Problem | None, synced_at: datetime | None, stale: datetime) -> Reading:
+def _sync_state(problem: Problem | None, synced_at: datetime | None, stale: datetime) -> SyncState:
     if problem:
         return _cause(problem.code)
     if synced_at is None:
-        return Reading.WAITING
-    return Reading.STALE if synced_at < stale else Reading.CURRENT
+        return SyncState.WAITING
+    return SyncState.STALE if synced_at < stale else SyncState.CURRENT
 
 
-def _cause(code: str) -> Reading:
+def _cause(code: str) -> SyncState:
     error_type = type_of(code, 400)
     if error_type is BadCredentials or code in ("NoCredentials", "WrongAccount"):
-        return Reading.NO_CREDENTIALS
+        return SyncState.NO_CREDENTIALS
     if error_type is Denied:
-        return Reading.DENIED
-    return Reading.UNREACHABLE if code == "Unreachable" else Reading.FAILING
+        return SyncState.DENIED
+    return SyncState.UNREACHABLE if code == "Unreachable" else SyncState.FAILING

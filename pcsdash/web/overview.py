@@ -22,7 +22,7 @@ from pcsdash.fleet.triage import problems_of
 from pcsdash.lists.paging import capped_count
 from pcsdash.pcs.kinds import ACTIVE, Kind
 from pcsdash.web.changes.summaries import summaries
-from pcsdash.web.coverage import Reading, coverage_of, with_cluster_counts
+from pcsdash.web.coverage import SyncState, coverage_of, with_cluster_counts
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.problems.views import WORST_FIRST
 from pcsdash.web.resources.columns import LIST_NAMES
@@ -51,7 +51,7 @@ def overview(request: UserRequest) -> HttpResponse:
     lists["in_flight"] = lists["in_flight"].exclude(pk__in=lists["awaiting"].values("pk"))
     newest = {name: rows.select_related("requested_by").order_by("-pk") for name, rows in lists.items()}
     coverage = coverage_of(request.user)
-    worst_first = [area for reading in Reading for area in coverage.areas if area.reading is reading]
+    worst_first = [area for reading in SyncState for area in coverage.areas if area.reading is reading]
     context = {
         "coverage": coverage,
         "regions": with_cluster_counts(request.user, worst_first[:REGIONS_SHOWN]),

@@ -84,7 +84,7 @@ def test_we_refuse_the_values_that_slurm_complains_of(sbatch, scope, name):
     ours = [
         value
         for value in values
-        if any(finding.refused for finding in check_settings(scope, {name: value}, Context()))
+        if any(objection.refused for objection in check_settings(scope, {name: value}, Context()))
     ]
     assert ours == theirs
     assert 0 < len(ours) < len(values)

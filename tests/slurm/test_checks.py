@@ -48,7 +48,7 @@ def check(scope, text, version="25.11", gres="", **facts):
     ],
 )
 def test_what_is_surely_wrong_is_refused_with_the_fix(scope, text, fix):
-    (refusal,) = (finding for finding in check(scope, text, size="SMALL") if finding.refused)
+    (refusal,) = (objection for objection in check(scope, text, size="SMALL") if objection.refused)
     assert fix in refusal.message
 
 
@@ -66,7 +66,9 @@ def test_what_is_surely_wrong_is_refused_with_the_fix(scope, text, fix):
     ],
 )
 def test_text_that_would_break_slurm_conf_is_refused(name, value, cause):
-    (refusal,) = (finding for finding in check_settings(CLUSTER, {name: value}, Context()) if finding.refused)
+    (refusal,) = (
+        objection for objection in check_settings(CLUSTER, {name: value}, Context()) if objection.refused
+    )
     assert cause in refusal.message
 
 
@@ -82,9 +84,9 @@ def test_text_that_would_break_slurm_conf_is_refused(name, value, cause):
     ],
 )
 def test_a_name_or_flag_is_refused_below_its_version(scope, text, too_old, first):
-    (refusal,) = (finding for finding in check(scope, text, too_old) if finding.refused)
+    (refusal,) = (objection for objection in check(scope, text, too_old) if objection.refused)
     assert f"needs Slurm {first}" in refusal.message
-    assert not any(finding.refused for finding in check(scope, text, first) + check(scope, text, "next"))
+    assert not any(objection.refused for objection in check(scope, text, first) + check(scope, text, "next"))
 
 
 @pytest.mark.parametrize(
@@ -115,9 +117,9 @@ def test_a_name_or_flag_is_refused_below_its_version(scope, text, too_old, first
     ids=lambda value: value[:40],
 )
 def test_what_is_only_doubtful_is_a_warning(scope, text, doubt):
-    findings = check(scope, text, "26.05", accounting=False, cluster_settings={})
-    assert not any(finding.refused for finding in findings)
-    assert any(doubt in finding.message for finding in findings)
+    objections = check(scope, text, "26.05", accounting=False, cluster_settings={})
+    assert not any(objection.refused for objection in objections)
+    assert any(doubt in objection.message for objection in objections)
 
 
 @pytest.mark.parametrize(
@@ -160,7 +162,7 @@ def test_sound_settings_pass_in_silence(scope, text):
     ],
 )
 def test_gres_must_be_backed_by_sound_records(declared, records, fault):
-    messages = [finding.message for finding in check(NODE_GROUP, f"Gres={declared}", "26.05", records)]
+    messages = [objection.message for objection in check(NODE_GROUP, f"Gres={declared}", "26.05", records)]
     assert [fault in message for message in messages] == ([True] if fault else [])
 
 
@@ -168,5 +170,5 @@ def test_gres_must_be_backed_by_sound_records(declared, records, fault):
 @given(st.text("0123456789,:-=[]/.kx \u00b2\u0666", max_size=12) | st.text(max_size=8))
 def test_a_refusal_always_names_its_setting_whatever_the_value(value):
     for setting in SETTINGS:
-        findings = check_settings(setting.scope, {setting.name: value}, Context("26.05", "SMALL"))
-        assert all(setting.name in finding.message for finding in findings if finding.refused)
+        objections = check_settings(setting.scope, {setting.name: value}, Context("26.05", "SMALL"))
+        assert all(setting.name in objection.message for objection in objections if objection.refused)

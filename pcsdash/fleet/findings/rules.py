@@ -1,16 +1,18 @@
-"""Each rule looks at one region. Its words hold no age or countdown, so they change only with the facts."""
+"""Each rule checks one region. Messages have no age or countdown, so they change only with the facts."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import cached_property
 
-from pcsdash.fleet.models import Problem
+from pcsdash.fleet.models import Problem, Resource
+from pcsdash.fleet.problems import Finding
 from pcsdash.pcs.facts import group_ids, is_default_queue, version_of
 from pcsdash.pcs.fields import MAXIMUM, MINIMUM, own_tags
 from pcsdash.pcs.kinds import ACTIVE, SUSPENDED, UPDATE_FAILED, Kind, has_failed, in_transition
 from pcsdash.pcs.paths import dig
 from pcsdash.pcs.quotas import INSTANCE_LIMITS, QUOTAS, TAG_QUOTA
-from pcsdash.pcs.spec import Spec
 from pcsdash.prose import listed
 from pcsdash.slurm import versions
 
@@ -24,61 +26,44 @@ _STOPPED = (SUSPENDED, "DELETING")
 _NEVER_LAUNCHES = ("CREATE_FAILED", "DELETING", "DELETE_FAILED")
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
-    """A resource as the rules see it."""
-
-    pk: int
-    kind: Kind
-    aws_id: str
-    name: str
-    status: str
-    status_since: datetime
-    seen_at: datetime
-    spec: Spec
-
-    @property
-    def title(self) -> str:
-        return f"{self.kind.label.capitalize()} {self.name}"
-
-
 @dataclass(frozen=True)
-class Family:
-    cluster: Member
-    groups: list[Member]
-    queues: list[Member]
+class Snapshot:
+    """One region as the mirror has it."""
 
-
-@dataclass(frozen=True)
-class Region:
     name: str
-    families: list[Family]
+    resources: list[Resource]
     today: date
     end_of_life: Mapping[str, date]
+    synced_at: datetime | None = None
 
-    @property
-    def members(self) -> Iterator[Member]:
-        for family in self.families:
-            yield from (family.cluster, *family.groups, *family.queues)
+    @cached_property
+    def clusters(self) -> list[Resource]:
+        return [resource for resource in self.resources if resource.kind == Kind.CLUSTER]
+
+    def children(self, cluster: Resource, *kinds: Kind) -> list[Resource]:
+        return [child for kind in kinds for child in self._by_parent[cluster.pk, kind]]
+
+    @cached_property
+    def _by_parent(self) -> dict[tuple[int | None, str], list[Resource]]:
+        found = defaultdict(list)
+        for resource in self.resources:
+            found[resource.cluster_id, resource.kind].append(resource)
+        return found
 
 
-@dataclass(frozen=True)
-class Fault:
-    member: Member | None  # None for the region itself
-    code: str
-    message: str
-    advice: str
-    severity: Problem.Severity = Problem.Severity.WARNING
-
-
-def faults_of(region: Region) -> list[Fault]:
+def findings_in(region: Snapshot) -> list[Finding]:
     rules = (_end_of_life, _stuck, _no_capacity, _default_queues, _blocked, _quotas, _static_nodes, _tags)
-    return [fault for rule in rules for fault in rule(region)]
+    return [finding for rule in rules for finding in rule(region)]
 
 
-def _end_of_life(region: Region) -> Iterator[Fault]:
-    for family in region.families:
-        cluster, version = family.cluster, version_of(family.cluster.spec)
+def _warning(resource: Resource | None, code: str, message: str, advice: str) -> Finding:
+    """The resource is None for a finding about the whole region."""
+    return Finding(code, message, resource, severity=Problem.Severity.WARNING, advice=advice)
+
+
+def _end_of_life(region: Snapshot) -> Iterator[Finding]:
+    for cluster in region.clusters:
+        version = version_of(cluster.spec)
         end = versions.end_of_life(version, region.end_of_life)
         if end is None or region.today < end - END_OF_LIFE_NOTICE or cluster.status in _STOPPED:
             continue
@@ -87,17 +72,17 @@ def _end_of_life(region: Region) -> Iterator[Fault]:
         if region.today > last_day:
             message = f"Slurm {version} is past its grace period, which ended on {last_day}."
             message += " AWS may suspend the cluster at any time, which ends its jobs."
-            yield Fault(cluster, "SlurmGraceOver", message, advice, Problem.Severity.ERROR)
+            yield Finding("SlurmGraceOver", message, cluster, advice=advice)
         elif region.today > end:
             message = f"Slurm {version} reached its end of life on {end}."
             message += f" AWS lets the cluster run until {last_day} at the latest."
-            yield Fault(cluster, "SlurmEndOfLife", message, advice)
+            yield _warning(cluster, "SlurmEndOfLife", message, advice)
         else:
             message = f"Slurm {version} reaches its end of life on {end}."
-            yield Fault(cluster, "SlurmNearEndOfLife", message, advice)
+            yield _warning(cluster, "SlurmNearEndOfLife", message, advice)
 
 
-def _upgrade_advice(version: str, region: Region) -> str:
+def _upgrade_advice(version: str, region: Snapshot) -> str:
     if routes := versions.upgrade_routes(version, region.today, region.end_of_life):
         way = f"Upgrade to Slurm {' or '.join(routes)}: edit the cluster, and the preview lists the steps."
     else:
@@ -105,29 +90,30 @@ def _upgrade_advice(version: str, region: Region) -> str:
     return f"{way} If AWS has moved the date, set PCSDASH_END_OF_LIFE."
 
 
-def _stuck(region: Region) -> Iterator[Fault]:
-    for member in region.members:
-        # By when it was last seen, and not by the clock: what cannot be read may well have settled.
-        if in_transition(member.status) and member.seen_at - member.status_since > STUCK_AFTER:
-            yield Fault(
-                member,
+def _stuck(region: Snapshot) -> Iterator[Finding]:
+    for resource in region.resources:
+        # Measured up to the last read, not up to now: a resource that cannot be read may have settled.
+        seen_at = max(resource.read_at, region.synced_at or resource.read_at)
+        if in_transition(resource.status) and seen_at - resource.status_since > STUCK_AFTER:
+            yield _warning(
+                resource,
                 "StuckInTransition",
-                f"{member.title} has been {member.status} for over 30 minutes.",
+                f"{resource.title} has been {resource.status} for over 30 minutes.",
                 "It cannot be cancelled, and other changes to its cluster wait for it. Scaling a large node "
                 "group can take this long. Otherwise open a case with AWS Support, and quote the ARN.",
             )
 
 
-def _no_capacity(region: Region) -> Iterator[Fault]:
-    for family in region.families:
-        groups = {group.aws_id: group for group in family.groups}
-        for queue in family.queues:
+def _no_capacity(region: Snapshot) -> Iterator[Finding]:
+    for cluster in region.clusters:
+        groups = {group.aws_id: group for group in region.children(cluster, Kind.NODE_GROUP)}
+        for queue in region.children(cluster, Kind.QUEUE):
             ids = group_ids(queue.spec)
             # A group that has not been read yet may have any capacity.
             reasons = [_why_empty(groups[key]) if key in groups else "" for key in ids]
-            if all(reasons) and queue.status in _IN_SERVICE and family.cluster.status in _IN_SERVICE:
+            if all(reasons) and queue.status in _IN_SERVICE and cluster.status in _IN_SERVICE:
                 why = listed(reasons) if ids else "it has no node group"
-                yield Fault(
+                yield _warning(
                     queue,
                     "QueueWithoutCapacity",
                     f"No job in queue {queue.name} can start: {why}.",
@@ -136,75 +122,75 @@ def _no_capacity(region: Region) -> Iterator[Fault]:
                 )
 
 
-def _why_empty(group: Member) -> str:
+def _why_empty(group: Resource) -> str:
     if group.status in _NEVER_LAUNCHES:
         return f"node group {group.name} is {group.status}"
     return f"node group {group.name} has a maximum of 0" if dig(group.spec, MAXIMUM) == 0 else ""
 
 
-def _default_queues(region: Region) -> Iterator[Fault]:
-    for family in region.families:
-        queues = (queue for queue in family.queues if queue.status in _IN_SERVICE)
+def _default_queues(region: Snapshot) -> Iterator[Finding]:
+    for cluster in region.clusters:
+        queues = (queue for queue in region.children(cluster, Kind.QUEUE) if queue.status in _IN_SERVICE)
         defaults = [queue.name for queue in queues if is_default_queue(queue.spec)]
         if len(defaults) > 1:
-            yield Fault(
-                family.cluster,
+            yield _warning(
+                cluster,
                 "SeveralDefaultQueues",
                 f"The queues {listed(defaults)} each have Default=YES, and Slurm uses only one.",
                 "Set Default=NO on all but the queue that should take the jobs which name none.",
             )
 
 
-def _blocked(region: Region) -> Iterator[Fault]:
-    for family in region.families:
-        failed = [child for child in (*family.groups, *family.queues) if has_failed(child.status)]
-        if failed and family.cluster.status in _IN_SERVICE:
-            which = listed(f"{child.kind.label} {child.name} is {child.status}" for child in failed)
-            yield Fault(
-                family.cluster,
+def _blocked(region: Snapshot) -> Iterator[Finding]:
+    for cluster in region.clusters:
+        failed = [
+            child
+            for child in region.children(cluster, Kind.NODE_GROUP, Kind.QUEUE)
+            if has_failed(child.status)
+        ]
+        if failed and cluster.status in _IN_SERVICE:
+            which = listed(f"{child} is {child.status}" for child in failed)
+            yield _warning(
+                cluster,
                 UPDATES_BLOCKED,
-                f"Cluster {family.cluster.name} cannot be updated while {which}.",
+                f"Cluster {cluster.name} cannot be updated while {which}.",
                 "AWS updates a cluster only when all its node groups and queues are ACTIVE. Send a corrected "
                 "update to one that is UPDATE_FAILED, and delete one that failed to be created or deleted.",
             )
 
 
-def _quotas(region: Region) -> Iterator[Fault]:
+def _quotas(region: Snapshot) -> Iterator[Finding]:
     """A count above the default shows that the quota has been raised, to a figure that we do not know."""
 
     def is_close(count: int, kind: Kind) -> bool:
         return QUOTAS[kind] - 1 <= count <= QUOTAS[kind]
 
-    if is_close(count := len(region.families), Kind.CLUSTER):
-        yield Fault(
+    if is_close(count := len(region.clusters), Kind.CLUSTER):
+        yield _warning(
             None,
             "NearClusterQuota",
             f"There are {count} clusters in {region.name}, and the default quota is {QUOTAS[Kind.CLUSTER]}.",
             "Ask for more in Service Quotas (L-0ADE95E3), or delete a cluster: suspended ones count too. "
             "If the quota has been raised already, mute this.",
         )
-    for family in region.families:
-        for kind, code, count in (
-            (Kind.NODE_GROUP, "NearNodeGroupQuota", len(family.groups)),
-            (Kind.QUEUE, "NearQueueQuota", len(family.queues)),
-        ):
-            if is_close(count, kind):
-                yield Fault(
-                    family.cluster,
+    for cluster in region.clusters:
+        for kind, code in ((Kind.NODE_GROUP, "NearNodeGroupQuota"), (Kind.QUEUE, "NearQueueQuota")):
+            if is_close(count := len(region.children(cluster, kind)), kind):
+                yield _warning(
+                    cluster,
                     code,
-                    f"{family.cluster.title} has {count} {kind.label}s, "
-                    f"and the default quota is {QUOTAS[kind]}.",
+                    f"{cluster.title} has {count} {kind.label}s, and the default quota is {QUOTAS[kind]}.",
                     "Ask AWS Support for more. If the quota has been raised already, mute this.",
                 )
 
 
-def _static_nodes(region: Region) -> Iterator[Fault]:
-    for family in region.families:
-        size = family.cluster.spec.get("size", "")
-        total = sum(dig(group.spec, MINIMUM) or 0 for group in family.groups)
+def _static_nodes(region: Snapshot) -> Iterator[Finding]:
+    for cluster in region.clusters:
+        size = cluster.spec.get("size", "")
+        total = sum(dig(group.spec, MINIMUM) or 0 for group in region.children(cluster, Kind.NODE_GROUP))
         if size in INSTANCE_LIMITS and total >= 0.9 * INSTANCE_LIMITS[size]:
-            yield Fault(
-                family.cluster,
+            yield _warning(
+                cluster,
                 "NearInstanceLimit",
                 f"The node groups' minimums add up to {total:,}, and a {size} cluster manages "
                 f"{INSTANCE_LIMITS[size]:,} instances.",
@@ -212,13 +198,13 @@ def _static_nodes(region: Region) -> Iterator[Fault]:
             )
 
 
-def _tags(region: Region) -> Iterator[Fault]:
-    for member in region.members:
-        count = len(own_tags(member.spec.get("tags")))
+def _tags(region: Snapshot) -> Iterator[Finding]:
+    for resource in region.resources:
+        count = len(own_tags(resource.spec.get("tags")))
         if 0.9 * TAG_QUOTA <= count <= TAG_QUOTA:
-            yield Fault(
-                member,
+            yield _warning(
+                resource,
                 "NearTagQuota",
-                f"{member.title} has {count} tags, and AWS is known to refuse more than {TAG_QUOTA}.",
+                f"{resource.title} has {count} tags, and AWS is known to refuse more than {TAG_QUOTA}.",
                 "Remove the tags that are no longer used.",
             )

@@ -20,7 +20,7 @@ from pcsdash.pcs.quotas import INSTANCE_LIMITS, QUOTAS, TAG_QUOTA
 from pcsdash.pcs.review.questions import before_and_after, cluster_after, is_create, staying, touches
 from pcsdash.pcs.review.verdicts import Verdicts, inform, refuse, refuse_value, warn
 from pcsdash.pcs.situation import Situation
-from pcsdash.slurm.findings import too_old
+from pcsdash.slurm.objections import too_old
 from pcsdash.slurm.versions import at_least
 
 
@@ -54,8 +54,8 @@ def _version_gates(situation: Situation) -> Verdicts:
     version = version_of(cluster_after(situation))
     for feature, minimum, path, uses in _GATES[situation.target.kind]:
         if touches(situation, path) and uses(dig(situation.after, path)) and not at_least(version, minimum):
-            finding = too_old(feature, minimum)
-            yield refuse_value(situation, finding.code, finding.message, feature)
+            objection = too_old(feature, minimum)
+            yield refuse_value(situation, objection.code, objection.message, feature)
 
 
 def _room(situation: Situation) -> Verdicts:

@@ -1,4 +1,4 @@
-"""Slurm settings and GRES records. A finding counts only if the step brings it about."""
+"""Slurm settings and GRES records. An objection counts only if the step brings it about."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from pcsdash.pcs.spec import Spec
 from pcsdash.prose import listed
 from pcsdash.slurm.catalogue import Scope
 from pcsdash.slurm.checks import check_settings
-from pcsdash.slurm.findings import Finding
+from pcsdash.slurm.objections import Objection
 from pcsdash.slurm.settings import Context
 
 MANY_SETTINGS = 3
@@ -31,29 +31,29 @@ def _context(spec: Spec, cluster: Spec) -> Context:
     )
 
 
-def _findings(kind: Kind, spec: Spec, context: Context) -> list[Finding]:
+def _objections(kind: Kind, spec: Spec, context: Context) -> list[Objection]:
     return [
-        finding
+        objection
         for field in fields_of(kind)
         if field.shape is Shape.SETTINGS
-        for finding in check_settings(Scope(field.scope), dig(spec, field.path) or {}, context)
+        for objection in check_settings(Scope(field.scope), dig(spec, field.path) or {}, context)
     ]
 
 
-def _new(after: list[Finding], before: list[Finding]) -> list[Finding]:
+def _new(after: list[Objection], before: list[Objection]) -> list[Objection]:
     known = set(before)
-    return [finding for finding in after if finding not in known]
+    return [objection for objection in after if objection not in known]
 
 
 def _own_settings(situation: Situation) -> Verdicts:
     kind, spec, cluster = situation.target.kind, situation.target.spec, cluster_after(situation)
-    before = _findings(kind, spec, _context(spec, spec if kind is Kind.CLUSTER else cluster))
-    after = _findings(kind, situation.after, _context(situation.after, cluster))
-    for finding in _new(after, before):
-        if finding.refused:
-            yield refuse_value(situation, finding.code, finding.message, finding.message)
+    before = _objections(kind, spec, _context(spec, spec if kind is Kind.CLUSTER else cluster))
+    after = _objections(kind, situation.after, _context(situation.after, cluster))
+    for objection in _new(after, before):
+        if objection.refused:
+            yield refuse_value(situation, objection.code, objection.message, objection.message)
         else:
-            yield warn(finding.code, finding.message, finding.message)
+            yield warn(objection.code, objection.message, objection.message)
 
 
 def _ahead_of_the_nodes(situation: Situation) -> Verdicts:
@@ -61,11 +61,11 @@ def _ahead_of_the_nodes(situation: Situation) -> Verdicts:
     if is_create(situation) or not touches(situation, VERSION):
         return
     spec, context = situation.target.spec, _context(situation.after, situation.after)
-    on_old_nodes = _findings(Kind.CLUSTER, situation.after, replace(context, version=version_of(spec)))
-    told = _findings(Kind.CLUSTER, situation.after, context) + _findings(
+    on_old_nodes = _objections(Kind.CLUSTER, situation.after, replace(context, version=version_of(spec)))
+    told = _objections(Kind.CLUSTER, situation.after, context) + _objections(
         Kind.CLUSTER, spec, _context(spec, spec)
     )
-    if any(finding.code == "slurm_too_old" for finding in _new(on_old_nodes, told)):
+    if any(objection.code == "slurm_too_old" for objection in _new(on_old_nodes, told)):
         yield warn(
             "settings_ahead_of_nodes",
             f"This adds settings that Slurm {version_of(spec)} does not know. Hold them back until the "
@@ -78,11 +78,11 @@ def _children(situation: Situation) -> Verdicts:
     if situation.target.kind is not Kind.CLUSTER:
         return
     for child in staying(situation.family, Kind.QUEUE, Kind.NODE_GROUP):
-        before = _findings(child.kind, child.spec, _context(child.spec, situation.target.spec))
-        after = _findings(child.kind, child.spec, _context(child.spec, situation.after))
-        for finding in _new(after, before):
-            message = f"In {child.kind.label} {child.name}: {finding.message}"
-            yield warn(finding.code, message, f"{child.id}: {finding.message}")
+        before = _objections(child.kind, child.spec, _context(child.spec, situation.target.spec))
+        after = _objections(child.kind, child.spec, _context(child.spec, situation.after))
+        for objection in _new(after, before):
+            message = f"In {child.kind.label} {child.name}: {objection.message}"
+            yield warn(objection.code, message, f"{child.id}: {objection.message}")
 
 
 def _removals(situation: Situation) -> Verdicts:

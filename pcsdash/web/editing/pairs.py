@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from pcsdash.pcs.spec import settings_map
 from pcsdash.slurm.catalogue import Scope, lookup, spelling
 from pcsdash.slurm.checks import check_setting
-from pcsdash.slurm.findings import Finding
+from pcsdash.slurm.objections import Objection
 from pcsdash.slurm.paste import PasteError, parse_gres, parse_settings
 from pcsdash.slurm.settings import all_values
 from pcsdash.web.editing.controls import Control, Group, Rows, Text, Wrapping, from_box
@@ -19,7 +19,7 @@ from pcsdash.web.editing.controls import Control, Group, Rows, Text, Wrapping, f
 Row = dict[str, Any]
 
 
-def findings_of(scope: Scope, name: str, value: str, form_data: Mapping[str, Any]) -> list[Finding]:
+def findings_of(scope: Scope, name: str, value: str, form_data: Mapping[str, Any]) -> list[Objection]:
     """What is wrong with a row's text, on the Slurm version that its form shows."""
     name, value = from_box(name).strip(), from_box(value).strip()
     version = form_data.get("scheduler.version") or form_data.get("slurm_version") or None

@@ -95,7 +95,7 @@ def checklist_page(request: UserRequest, pk: int) -> HttpResponse:
         "at_zero": progress.left_at_zero(checklist, groups),
         "restored_at": checklist.ended_at if checklist.restore or checklist.performed_at else None,
         "counts": [count for count in panels.group_counts(cluster) if count.present],
-        "witness": witness and panels.Reading.of(witness),
+        "witness": witness and panels.PanelState.of(witness),
         "secret_version": witness and witness.data.get("current"),
         "is_busy": checklist.change_under_way is not None,
         "rotate_command": aws_command(cluster, "secretsmanager rotate-secret", secret),

@@ -43,7 +43,7 @@ def change_live(change: Change) -> dict[str, Any]:
     return {"rows": rows, "running": running, **_freshness([row.reading for row in rows])}
 
 
-def _freshness(readings: Collection[panels.Reading]) -> dict[str, Any]:
+def _freshness(readings: Collection[panels.PanelState]) -> dict[str, Any]:
     """Whether the page should ask for newer data, and the `data-live` that then brings it in quickly."""
     is_stale = any(reading.is_stale for reading in readings)
     is_expected = any(reading.is_expected for reading in readings)

@@ -8,9 +8,11 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from pcsdash.cli.sync import sync as sync_command
+from pcsdash.fleet.findings import rules
 from pcsdash.fleet.findings.evaluation import evaluate_all
 from pcsdash.fleet.findings.known_errors import known_error
 from pcsdash.fleet.models import Location, Problem, Resource
+from pcsdash.pcs.kinds import Kind
 from pcsdash.sandbox.demo import load_samples
 from tests.support.calendar import end_of_life
 
@@ -158,7 +160,7 @@ def test_nothing_is_written_when_nothing_has_changed(sandbox, found):
     sandbox.calls.clear()
     with CaptureQueriesContext(connection) as queries:
         evaluate_all()
-    assert [query["sql"].split()[0] for query in queries] == ["SELECT"] * 4
+    assert [query["sql"].split()[0] for query in queries] == ["SELECT"] * 3
     assert sandbox.calls == []
 
 
@@ -185,3 +187,13 @@ def test_other_errors_are_not_guessed_at():
     assert (
         known_error("UpdatesBlocked", "Cluster a cannot be updated while queue b is UPDATE_FAILED: x") is None
     )
+
+
+def test_the_released_way_to_run_the_rules_still_works():
+    now = timezone.now()
+    cluster = rules.Member(1, Kind.CLUSTER, "pcs_1", "hpc", "ACTIVE", now, now, {})
+    queue = rules.Member(2, Kind.QUEUE, "pcs_2", "bare", "ACTIVE", now, now, {})
+    (fault,) = rules.faults_of(
+        rules.Region("us-east-1", [rules.Family(cluster, [], [queue])], now.date(), {})
+    )
+    assert (fault.member, fault.code) == (queue, "QueueWithoutCapacity")

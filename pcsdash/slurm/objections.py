@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 
 @dataclass(frozen=True)
-class Finding:
+class Objection:
     """A refusal is surely wrong and says the fix. A warning is a doubt, which the user may accept."""
 
     code: str
@@ -14,15 +14,15 @@ class Finding:
     refused: bool = False
 
 
-def refusal(code: str, message: str) -> Finding:
-    return Finding(code, message, refused=True)
+def refusal(code: str, message: str) -> Objection:
+    return Objection(code, message, refused=True)
 
 
-def warning(code: str, message: str) -> Finding:
-    return Finding(code, message)
+def warning(code: str, message: str) -> Objection:
+    return Objection(code, message)
 
 
-def too_old(what: str, minimum: str) -> Finding:
+def too_old(what: str, minimum: str) -> Objection:
     return refusal("slurm_too_old", f"{what} needs Slurm {minimum} or later. Upgrade the cluster first.")
 
 
