@@ -15,7 +15,7 @@ LOADS = re.compile(
 
 
 @pytest.mark.parametrize("url", ["/", "/sign-in/", "/users/", "/no-such-page/"])
-def test_the_browser_is_told_to_load_only_our_own_files_and_no_inline_code(client_for, viewer, url):
+def test_the_content_security_policy_allows_only_our_own_files_and_no_inline_code(client_for, viewer, url):
     header = client_for(viewer).get(url)["Content-Security-Policy"]
     policy = {name: set(sources) for name, *sources in map(str.split, header.split(";"))}
     assert policy["default-src"] == policy["frame-ancestors"] == policy["base-uri"] == {"'none'"}

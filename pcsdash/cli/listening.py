@@ -9,7 +9,9 @@ from dataclasses import dataclass
 
 import click
 
-host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+host_option = click.option(
+    "--host", default="127.0.0.1", show_default=True, help="The IP address to listen on."
+)
 port_option = click.option(
     "--port", type=click.IntRange(1, 65535), default=8000, show_default=True, help="The port to listen on."
 )

@@ -1,4 +1,4 @@
-"""How many jobs run on what a change would touch."""
+"""Counting the jobs that run on the resources that a change would affect."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from pcsdash.work import from_now
 
 MAX_CLUSTERS_ASKED = 50
 _JOBS_TRUSTED_SECONDS = 240
-# The warnings that a change can end, hold up or turn away jobs.
+# The codes of warnings that a change can kill, delay or reject jobs.
 _HARMS = {
     "lowers_maximum", "replaces_nodes", "detaches_node_groups", "no_node_groups", "pauses_submissions",
     "upgrade", "deletes_cluster", "deletes_node_group", "deletes_queue",
@@ -38,7 +38,7 @@ def _can_harm_jobs(warnings: Iterable[dict[str, str]]) -> bool:
 
 
 def jobs_at_risk(change: Change, *, ask: bool = False) -> list[JobsAtRisk]:
-    """The jobs on each target that the change can harm, in the accounts that show jobs."""
+    """The jobs on each target that the change can harm, in accounts that have the Slurm view turned on."""
     steps = change.steps.filter(state=StepState.PENDING, resource__account__slurm_view=True)
     steps = steps.select_related("resource__account", "resource__cluster__account")
     return jobs_on(
@@ -47,22 +47,22 @@ def jobs_at_risk(change: Change, *, ask: bool = False) -> list[JobsAtRisk]:
 
 
 def jobs_on(resources: list[Resource], *, ask: bool = False) -> list[JobsAtRisk]:
-    """With `ask`, workers refresh the counts that are stale."""
-    look = surveys.ask if ask else surveys.find
+    """The job counts of these resources. With `ask`, workers are asked to refresh stale counts."""
+    lookup = surveys.ask if ask else surveys.find
     reasons = {cluster: slurm.why_unavailable(cluster) for cluster in {r.cluster or r for r in resources}}
-    willing = [
+    available = [
         cluster for cluster in dict.fromkeys(r.cluster or r for r in resources) if not reasons[cluster]
     ]
-    asked = willing[:MAX_CLUSTERS_ASKED]
-    found = dict(zip(asked, look((Topic.SLURM, cluster) for cluster in asked), strict=True))
+    asked = available[:MAX_CLUSTERS_ASKED]
+    found = dict(zip(asked, lookup((Topic.SLURM, cluster) for cluster in asked), strict=True))
     children = Resource.objects.live().filter(cluster__in=asked)
     names = set(children.values_list("cluster_id", "kind", "name"))
     rows = []
     for resource in resources:
         cluster = resource.cluster or resource
         survey = found.get(cluster)
-        why = reasons[cluster] or f"Only the first {MAX_CLUSTERS_ASKED} clusters are asked."
-        # An old count is worse than none, since somebody will decide by it.
+        why = reasons[cluster] or f"Only the first {MAX_CLUSTERS_ASKED} clusters are queried."
+        # An outdated count is worse than none, because someone will base a decision on it.
         is_known = (
             survey
             and survey.read_at
@@ -80,7 +80,10 @@ def jobs_on(resources: list[Resource], *, ask: bool = False) -> list[JobsAtRisk]
 
 
 def _names(resource: Resource, counted: dict[str, Any]) -> list[str]:
-    """Slurm's names for the resources of this kind that have jobs. Any that PCS lacks could mean this one."""
+    """Slurm's names for the resources of this kind that have jobs.
+
+    A name that matches nothing in PCS could refer to this resource, so its count is then unknown.
+    """
     if resource.kind == Kind.NODE_GROUP:
         return list(counted["groups"])
     return [queue["name"] for queue in counted["queues"]] if resource.kind == Kind.QUEUE else []

@@ -1,4 +1,4 @@
-"""What the pages and the API show. It is all read from the last surveys, in a fixed number of queries."""
+"""The live panels' data for pages and the API, from the latest surveys, in a fixed number of queries."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -25,13 +25,13 @@ _MAX_MARKS = 30
 
 @dataclass(frozen=True)
 class PanelState:
-    """How one panel's data stands. With an `error`, any data is from the earlier `read_at`."""
+    """The state of one panel's data. If `error` is set, any data is from the earlier read at `read_at`."""
 
     state: str  # off, waiting, denied, failed or ok
     read_at: datetime | None = None
     error: str = ""
-    is_stale: bool = False  # and no worker has been asked for more
-    is_expected: bool = False  # one has just been asked, so an answer should be seconds away
+    is_stale: bool = False  # and no refresh has been requested
+    is_expected: bool = False  # a refresh was just requested, so data should arrive in seconds
 
     @classmethod
     def of(cls, survey: Survey) -> "PanelState":
@@ -110,7 +110,7 @@ class ChangeMark:
 
 
 def change_marks(user: User, cluster: Resource) -> list[ChangeMark]:
-    """When each of our changes first wrote to the cluster or its children, within the chart's span."""
+    """When each pcsdash change first wrote to the cluster or its children, within the chart's period."""
     family = Resource.objects.filter(Q(pk=cluster.pk) | Q(cluster=cluster))
     steps = Step.objects.filter(resource__in=family, sent_at__gte=timezone.now() - surveys.CAPACITY_SPAN)
     changes = scoped(user, Change.objects.filter(steps__in=steps)).annotate(at=Min("steps__sent_at"))
@@ -126,7 +126,7 @@ def group_counts(cluster: Resource) -> list[GroupCount]:
 
 
 def ask_about(resource: Resource) -> None:
-    """Have workers refresh what is stale in its panels."""
+    """Ask the workers to refresh the resource's stale panels."""
     surveys.ask(_shown_for(resource))
 
 
@@ -154,7 +154,7 @@ def cluster_panels(cluster: Resource) -> ClusterPanels:
 
 
 def group_panel(group: Resource) -> GroupPanel:
-    """Its instances are listed oldest first, with the outdated ones before the rest."""
+    """A node group's panel. Outdated instances are listed first, and within each part the oldest first."""
     (survey,) = surveys.find(_shown_for(group))
     census: Census | None = getattr(group, "census", None)
     rows = [

@@ -1,4 +1,4 @@
-"""Check settings: each name and value, then what they need of each other and of their cluster."""
+"""Check Slurm settings: each name and value, then their dependencies on each other and on the cluster."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ LONGEST_VALUE = 2048
 
 
 def check_settings(scope: Scope, settings: Settings, context: Context) -> list[Objection]:
-    """All that is wrong with a list. To judge a change, drop the objections that the old list has too."""
+    """Every objection to a list of settings. To check a change, drop those that the old list also has."""
     objections: list[Objection] = []
     for name, value in settings.items():
         values = all_values(value)
@@ -31,9 +31,11 @@ def check_settings(scope: Scope, settings: Settings, context: Context) -> list[O
 
 
 def check_setting(scope: Scope, name: str, value: str, version: str | None = None) -> list[Objection]:
-    """What is wrong with one setting, taken alone."""
+    """What is wrong with one setting, regardless of the others."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
-        message = f"{name!r} is not a setting name: use letters and digits only, and give the value apart."
+        message = (
+            f"{name!r} is not a setting name: use letters and digits only, and enter the value separately."
+        )
         return [refusal("invalid_name", message)]
     objections = list(_check_name(scope, name, version))
     if unreadable := _unreadable(name, value):
@@ -63,15 +65,15 @@ def _check_name(scope: Scope, name: str, version: str | None) -> Iterator[Object
 
 
 def _unreadable(name: str, value: str) -> Objection | None:
-    """What would break a line of a configuration file, whatever the setting."""
+    """Refuse a value that would break a line of a configuration file, whatever the setting."""
     if not value.strip():
         return refusal("invalid_value", f"{name} has no value. Give it one, or remove the setting.")
     if value.splitlines() != [value]:
         return refusal("invalid_value", f"{name}={value!r} has a line break. Write the value on one line.")
     if not value.isprintable():
-        return refusal("invalid_value", f"{name}={value!r} has an invisible character. Type it afresh.")
+        return refusal("invalid_value", f"{name}={value!r} has an invisible character. Type it again.")
     if value != value.strip():
-        return refusal("invalid_value", f"{name} has spaces round its value. Write {name}={value.strip()}.")
+        return refusal("invalid_value", f"{name} has spaces around its value. Write {name}={value.strip()}.")
     return None
 
 

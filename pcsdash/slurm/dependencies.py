@@ -1,4 +1,4 @@
-"""What settings need of each other and of their cluster."""
+"""Checks of settings that depend on other settings, or on their cluster."""
 
 from collections.abc import Iterator
 
@@ -25,7 +25,7 @@ def _known_to_be(version: str | None, minimum: str) -> bool:
 
 
 def _accounting(scope: Scope, settings: Settings, context: Context) -> Iterator[Objection]:
-    # AWS says that some settings need accounting, but not which, so this never refuses.
+    # AWS says that some settings need accounting, but not which ones, so this only warns.
     if context.accounting is not False:
         return
     for name in settings:
@@ -63,7 +63,7 @@ def _health_check(settings: Settings, context: Context) -> Iterator[Objection]:
     states = options_of(settings, "HealthCheckNodeState")
     if "reboot_only" in states and len(states) > 1:
         yield refusal(
-            "setting_conflict", "REBOOT_ONLY must stand alone in HealthCheckNodeState: remove the rest."
+            "setting_conflict", "REBOOT_ONLY must be the only flag in HealthCheckNodeState. Remove the rest."
         )
     program = value_of(settings, "HealthCheckProgram")
     interval = parsers.number(value_of(settings, "HealthCheckInterval"))
@@ -140,7 +140,7 @@ def _node_layout(settings: Settings, context: Context) -> Iterator[Objection]:
     kept, real = (parsers.number(value_of(settings, name)) for name in ("MemSpecLimit", "RealMemory"))
     if kept and real and kept >= real:
         yield refusal(
-            "setting_conflict", f"MemSpecLimit={kept} leaves jobs nothing of RealMemory={real}. Lower it."
+            "setting_conflict", f"MemSpecLimit={kept} leaves none of RealMemory={real} for jobs. Lower it."
         )
 
 
@@ -150,7 +150,7 @@ def _time_limits(settings: Settings, context: Context) -> Iterator[Objection]:
     if default_minutes is not None and max_minutes is not None and default_minutes > max_minutes:
         yield refusal(
             "setting_conflict",
-            f"DefaultTime={default} is longer than MaxTime={longest}. Lower the one or raise the other.",
+            f"DefaultTime={default} is longer than MaxTime={longest}. Lower DefaultTime or raise MaxTime.",
         )
 
 

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 @dataclass(frozen=True)
 class Objection:
-    """A refusal is surely wrong and says the fix. A warning is a doubt, which the user may accept."""
+    """A refusal blocks a setting that is certainly wrong, and gives the fix. A user may accept a warning."""
 
     code: str
     message: str

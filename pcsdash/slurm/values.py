@@ -1,4 +1,4 @@
-"""The types of value that settings take. Each describes itself and checks a value."""
+"""The value types of Slurm settings. Each type can describe itself and check a value."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -76,7 +76,7 @@ class Number(ValueType):
             yield warning("ambiguous_value", f"Slurm reads {name}={text} as {value}. Write plain digits.")
 
     def _allows(self, text: str, value: float) -> bool:
-        if text[-1] in "kK" and self.high <= MAX_16_BITS:  # Slurm's 16-bit reader knows no k.
+        if text[-1] in "kK" and self.high <= MAX_16_BITS:  # Slurm's 16-bit parser does not accept k.
             return False
         return self.low <= value <= self.high or (self.unlimited and value == parsers.UNLIMITED)
 
@@ -112,7 +112,7 @@ class YesNo(ValueType):
 
 @dataclass(frozen=True)
 class Exactly(ValueType):
-    """The one spelling that PCS takes, though Slurm itself takes others."""
+    """The only spelling that PCS accepts, though Slurm itself accepts others."""
 
     value: str
 
@@ -174,12 +174,12 @@ class Pattern(ValueType):
 
 
 class CommaList(ValueType):
-    """Objections are per entry, so that an odd entry which is already there blocks no edit of the others."""
+    """Each entry is checked separately, so an existing bad entry does not block edits to the others."""
 
     def check(self, name: str, text: str, version: str | None) -> Iterator[Objection]:
         entries = [entry.strip() for entry in parsers.items(text) if entry.strip()]
         if not entries or re.search(r"\s,|,\s", text):
-            yield refusal("invalid_value", f"{name} must be entries with a comma and no space between them.")
+            yield refusal("invalid_value", f"{name} must be a comma-separated list with no spaces.")
         for entry in entries:
             yield from self.check_entry(name, entry, version)
 

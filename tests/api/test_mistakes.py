@@ -29,7 +29,7 @@ def test_an_option_in_the_query_does_not_apply_a_change_without_it(api, account,
     assert Change.objects.get().state == "planned"
 
 
-def test_a_wrong_method_is_told_the_right_one(api):
+def test_a_wrong_method_gets_a_reply_that_names_the_right_one(api):
     refusal = api.get("changes/1/apply")
     assert (refusal.status_code, refusal["Allow"]) == (405, "POST")
     assert refusal.json() == {"detail": "This route takes POST, not GET."}

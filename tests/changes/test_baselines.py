@@ -55,7 +55,7 @@ def departing():
     return sorted(Problem.objects.open().filter(code=checking.CODE).values_list("resource__name", flat=True))
 
 
-def test_a_departure_is_a_problem_and_nothing_is_mended_unasked(add, api, sandbox, work):
+def test_a_departure_is_a_problem_and_nothing_is_fixed_automatically(add, api, sandbox, work):
     url = add()
     work()
     assert departing() == ["bare", "old"]
@@ -72,7 +72,7 @@ def test_a_departure_is_a_problem_and_nothing_is_mended_unasked(add, api, sandbo
     assert (sandbox.writes, Change.objects.count()) == ([], 0)
 
 
-def test_a_mend_is_a_preview_whose_end_clears_the_problem(add, api, fleet, sandbox, work, eager):
+def test_a_fix_is_a_preview_whose_end_clears_the_problem(add, api, fleet, sandbox, work, eager):
     change = api.post(f"{add()}/mend").json()
     assert [(step["name"], step["state"]) for step in change["steps"]] == [
         ("bare", "pending"),
@@ -187,7 +187,7 @@ def test_a_blocked_cluster_does_not_halt_the_fixing_of_the_rest(add, api, fleet,
         (settings_patch(KILLWAIT="60", MinJobAge="60"), False),
     ],
 )
-def test_a_resource_that_baselines_disagree_on_is_mended_only_when_named(add, api, fleet, other, is_opposed):
+def test_a_resource_that_baselines_disagree_on_is_fixed_only_when_named(add, api, fleet, other, is_opposed):
     add(name="Special", name_pattern="bare", patch=other)
     url = add(patch=settings_patch(KillWait="60"))
     why = "Fixing it would conflict with the baseline “Special”, which selects it too."
@@ -204,7 +204,7 @@ def test_a_read_only_account_is_an_obstacle(add, api, account):
     assert api.get(f"{url}/departures").json()["items"][0]["obstacle"] == "Account research is read-only."
 
 
-def test_a_muted_departure_is_mended_only_when_named(add, api, fleet):
+def test_a_muted_departure_is_fixed_only_when_named(add, api, fleet):
     url = add(name_pattern="bare")
     Problem.objects.filter(code=checking.CODE).update(muted_until=timezone.now() + timedelta(days=1))
     assert api.post(f"{url}/mend").status_code == 409
@@ -237,7 +237,7 @@ def test_a_baseline_goes_with_its_account_and_never_widens(add, account):
     assert not Baseline.objects.exists()
 
 
-def test_an_outsider_reads_a_fleet_baseline_but_sees_and_mends_only_their_own(
+def test_an_outsider_reads_a_fleet_baseline_but_sees_and_fixes_only_their_own(
     add, api_for, outsider, other_account, sandbox, sync
 ):
     theirs = sandbox.add_cluster("theirs", account=other_account.id, tags=PROD)

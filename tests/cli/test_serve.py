@@ -28,7 +28,7 @@ def test_up_syncs_on_the_embedded_default_and_ends_whole_when_a_process_dies(lau
     run_pcsdash("account", "add", "research", "--region", "us-east-1", PCSDASH_DATA_DIR=data_dir)
     database, broker = data_dir / "pcsdash.sqlite3", data_dir / "broker.sqlite3"
     up.wait_for(lambda: rows(database, "SELECT name FROM fleet_resource") == [("genomics",)], "a sync")
-    up.wait_for(lambda: len(rows(database, "SELECT * FROM fleet_pulse")) == 2, "a tick on each queue")
+    up.wait_for(lambda: len(rows(database, "SELECT * FROM fleet_pulse")) == 2, "a heartbeat on each queue")
     assert rows(broker, "SELECT id FROM kombu_message WHERE NOT visible") == []
     assert list(data_dir.glob("beat-schedule*"))
 

@@ -121,7 +121,7 @@ def test_instance_types_must_be_alike(cluster, create_group, refused):
         )
 
 
-def test_the_sum_of_maximums_is_capped_only_when_told(sandbox, update_group, refused):
+def test_the_sum_of_maximums_is_capped_only_when_switched_on(sandbox, update_group, refused):
     scaling = {"minInstanceCount": 0, "maxInstanceCount": 100}
     assert update_group(scalingConfiguration=scaling)["status"] == "UPDATING"
     sandbox.behaviour.caps_instances = True

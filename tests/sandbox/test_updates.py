@@ -86,7 +86,7 @@ def test_an_update_can_draw_in_the_parent_or_the_children(sandbox, queue, update
     assert statuses() == ["ACTIVE"] * 3
 
 
-def test_a_busy_sibling_blocks_an_update_only_when_told(sandbox, queue, update_group, refused):
+def test_a_busy_sibling_blocks_an_update_only_when_switched_on(sandbox, queue, update_group, refused):
     sandbox.edit(queue, status="UPDATING")
     assert update_group(amiId="ami-new")["status"] == "UPDATING"
     sandbox.behaviour.concurrent_child_updates = False

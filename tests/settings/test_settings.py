@@ -54,7 +54,7 @@ def test_a_bad_value_is_refused_by_its_name_and_no_password_is_repeated(load, na
     assert "hunter2" not in str(refusal.value)
 
 
-def test_the_public_address_is_an_allowed_host_and_origin(load):
+def test_the_public_url_is_an_allowed_host_and_origin(load):
     settings = load(PCSDASH_URL="https://PCS.example.org/")
     assert "pcs.example.org" in settings["ALLOWED_HOSTS"]
     assert settings["CSRF_TRUSTED_ORIGINS"] == ["https://pcs.example.org"]

@@ -42,7 +42,7 @@ def check(scope, text, version="25.11", gres="", **facts):
         (CLUSTER, "SlurmctldParameters=enable_stepmgr PrologFlags=Alloc", "add it to PrologFlags"),
         (CLUSTER, "PreemptMode=SUSPEND", "Write PreemptMode=SUSPEND,GANG."),
         (CLUSTER, "MaxArraySize=1001", "Write 256 or less."),
-        (QUEUE, "DefaultTime=2-0 MaxTime=24:00:00", "Lower the one"),
+        (QUEUE, "DefaultTime=2-0 MaxTime=24:00:00", "Lower DefaultTime"),
         (NODE_GROUP, "Parameters=l3cache_as_socket", "needs Sockets"),
         (NODE_GROUP, "RealMemory=4000 MemSpecLimit=4000", "Lower it"),
     ],

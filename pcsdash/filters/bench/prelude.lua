@@ -72,9 +72,9 @@ local function only(name, allowed)
 end
 
 local function noted(name, call)
-  local told = false
+  local reported = false
   return function(...)
-    if not told then told = ask("varies", name) end
+    if not reported then reported = ask("varies", name) end
     return call(...)
   end
 end

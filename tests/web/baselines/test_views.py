@@ -24,7 +24,7 @@ def url(client, sandbox, sync):
     return url
 
 
-def test_the_page_shows_what_departs_and_why_one_cannot_be_mended(client, url):
+def test_the_page_shows_what_departs_and_why_one_cannot_be_fixed(client, url):
     text = words(client.get(url))
     assert "=Filter <on> 3 departing Clusters in all accounts, tagged env=prod" in text
     assert text.count("This cannot be fixed now.") == 1
@@ -32,7 +32,7 @@ def test_the_page_shows_what_departs_and_why_one_cannot_be_mended(client, url):
     assert "CliFilterPlugins: cli_filter/lua" in words(client.get("/baselines/"))
 
 
-def test_one_click_plans_the_mend_and_an_empty_selection_plans_nothing(client, url):
+def test_one_click_plans_the_fix_and_an_empty_selection_plans_nothing(client, url):
     assert "not 0" in words(client.post(f"{url}mend-selected/", follow=True))
     assert not Change.objects.exists()
     assert "Apply to 2 targets" in words(client.post(f"{url}mend/", follow=True))

@@ -73,7 +73,7 @@ def test_a_wrong_name_and_a_wrong_password_look_alike_and_only_known_names_are_l
     assert "wrong-box" not in unknown.summary
 
 
-def test_five_failures_lock_a_name_whatever_the_address_port_or_letter_case(client, viewer, admin):
+def test_five_failures_lock_a_name_whatever_the_ip_port_or_letter_case(client, viewer, admin):
     for n in range(5):
         attempt(
             client, "VIEWER", "wrong", REMOTE_ADDR=f"192.0.2.{n}", headers={"Host": f"localhost:{8000 + n}"}
@@ -84,14 +84,14 @@ def test_five_failures_lock_a_name_whatever_the_address_port_or_letter_case(clie
     assert attempt(client, "admin").status_code == 302
 
 
-def test_ten_failures_lock_an_address(client, viewer):
+def test_ten_failures_lock_an_ip_address(client, viewer):
     for n in range(10):
         attempt(client, f"name{n}", "wrong")
     assert "Too many failed attempts" in attempt(client, "viewer").text
     assert attempt(client, "viewer", REMOTE_ADDR="192.0.2.9").status_code == 302
 
 
-def test_a_deactivated_user_is_told_so(client, viewer):
+def test_a_deactivated_user_sees_why_sign_in_fails(client, viewer):
     User.objects.update(is_active=False)
     assert "This user is deactivated" in attempt(client, "viewer", follow=True).text
     assert not is_signed_in(client)

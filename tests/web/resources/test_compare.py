@@ -69,7 +69,7 @@ def test_queues_are_compared_by_their_groups_names_and_unordered_lists_in_any_or
     assert lines(client.get("/compare/?kind=node_group&show=differences")) == {}
 
 
-def test_ticked_rows_become_an_address(client, trio):
+def test_selected_rows_become_a_url(client, trio):
     response = client.post("/compare/selected/", {"arn": trio[:2]}, follow=True)
     assert [each.name for each in response.context["resources"]] == ["a", "b"]
     assert "Nothing was selected" in words(client.post("/compare/selected/", follow=True))

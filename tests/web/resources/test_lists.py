@@ -22,14 +22,14 @@ def names(response):
     return [resource.name for resource in response.context["page"].items]
 
 
-def test_filters_and_sorting_are_in_the_address(client):
+def test_filters_and_sorting_are_in_the_url(client):
     assert names(client.get("/clusters/")) == ["alpha", "beta", "theirs"]
     assert names(client.get("/clusters/?sort=-version")) == ["theirs", "alpha", "beta"]
     assert names(client.get("/clusters/?account=research&sort=-name")) == ["beta", "alpha"]
     assert "Nothing matches" in words(client.get("/clusters/?q=zzz"))
 
 
-def test_groups_of_one_name_are_told_apart_by_their_cluster(client):
+def test_groups_of_one_name_are_distinguished_by_their_cluster(client):
     text = words(client.get("/node-groups/"))
     assert "login Active alpha" in text
     assert "login Active beta" in text
@@ -55,7 +55,7 @@ def test_an_export_is_filtered_safe_and_logged(client):
     assert Event.objects.get(action="export.made").detail == {"filters": {"cluster": "beta"}, "rows": 1}
 
 
-def test_bad_addresses_get_an_explanation(client):
+def test_bad_urls_get_an_explanation(client):
     assert "not valid, so this is the first" in words(client.get("/clusters/?cursor=x&sort=document"))
     response = client.get("/clusters/?problems=maybe&format=csv")
     assert (names(response), "Problems: Select a valid choice" in words(response)) == ([], True)

@@ -74,7 +74,7 @@ def test_every_published_configuration_has_a_page(client, sandbox, sync):
         assert resource.name in words(client.get(page_of(resource.arn)))
 
 
-def test_the_picture_marks_the_default_queue_however_slurm_is_told(
+def test_the_picture_marks_the_default_queue_however_the_setting_is_written(
     account, sandbox, sync, client_for, viewer
 ):
     cluster = sandbox.add_cluster("genomics")
