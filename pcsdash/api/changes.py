@@ -29,16 +29,21 @@ class Plan(Reason):
 
 
 class Apply(Body):
-    acknowledge: StrictBool = Field(False, description="Accepts the change's warnings")
-    reason: str = Field("", description="Replaces the planned reason")
-    ticket: str = Field("", description="Replaces the planned ticket")
-    wave_size: int = Field(1, description="How many targets go together after the canary")
-    wave_wait_seconds: int = Field(0, description="The pause after each wave, up to 7 days")
-    not_before: AwareDatetime | None = Field(None, description="The change starts at this time")
+    acknowledge: StrictBool = Field(default=False, description="Accepts the change's warnings")
+    reason: str = Field(default="", description="Replaces the planned reason")
+    ticket: str = Field(default="", description="Replaces the planned ticket")
+    wave_size: int = Field(default=1, description="How many targets go together after the canary")
+    wave_wait_seconds: int = Field(default=0, description="The pause after each wave, up to 7 days")
+    not_before: AwareDatetime | None = Field(default=None, description="The change starts at this time")
     not_after: AwareDatetime | None = Field(
-        None, description="The change pauses if steps are still unsent then"
+        default=None, description="The change pauses if steps are still unsent then"
     )
-    canary: str = Field("", description="The ARN that goes first and alone. By default, the first target.")
+    canary: str = Field(
+        default="", description="The ARN that goes first and alone. By default, the first target."
+    )
+    soak_seconds: int = Field(
+        default=0, description="How long a new node must stay up before the next wave. 0: no health gate."
+    )
 
 
 class Note(Body):
@@ -104,7 +109,12 @@ def apply_change(request: ApiRequest, change_id: int, body: Apply | None = None)
         reason=body.reason,
         ticket=body.ticket,
         pace=actions.Pace(
-            body.wave_size, body.wave_wait_seconds, body.not_before, body.not_after, body.canary
+            body.wave_size,
+            body.wave_wait_seconds,
+            body.not_before,
+            body.not_after,
+            body.canary,
+            body.soak_seconds,
         ),
     )
 

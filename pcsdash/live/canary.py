@@ -46,11 +46,11 @@ def suggest(change: Change) -> Suggestion | None:
     if len(targets) < 2:
         return None
     clusters = {each.cluster_id or each.pk for each in targets.values()}
-    queued: defaultdict[int, set[str]] = defaultdict(set)
+    queued: defaultdict[int | None, set[str]] = defaultdict(set)
     queues = Resource.objects.live().filter(kind=Kind.QUEUE, cluster__in=clusters)
     for cluster, spec in queues.values_list("cluster", "spec"):
         queued[cluster].update(group_ids(spec))
-    running: defaultdict[int, int] = defaultdict(int)
+    running: defaultdict[int | None, int] = defaultdict(int)
     counts = Census.objects.filter(group__cluster__in=clusters)
     for group, cluster, count in counts.values_list("group", "group__cluster", "running"):
         running[group] = count
@@ -67,7 +67,7 @@ def suggest(change: Change) -> Suggestion | None:
             unusable=target.status != ACTIVE
             or (is_group and not dig(after, MAXIMUM))
             or (bool(with_settings) and step not in with_settings),
-            login=is_group and _is_login(target, queued.get(target.cluster_id or 0)),
+            login=is_group and _is_login(target, queued.get(target.cluster_id)),
             production=any(map(_is_production, filter(None, (target, target.cluster)))),
             proves_nothing=bool(gated) and not (is_gated and can_prove),
             nodes=running[target.pk],

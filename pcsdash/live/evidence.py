@@ -56,7 +56,8 @@ def store(survey: Survey, found: Any) -> None:
     for resource in gated().filter(location=survey.location_id):
         if survey.cluster_id not in (None, resource.cluster_id or resource.pk):
             continue
-        values = {"tried_at": survey.tried_at, "error": survey.error, "denied": survey.denied, "off": False}
+        values: dict[str, Any] = {name: getattr(survey, name) for name in ("tried_at", "error", "denied")}
+        values["off"] = False
         if not survey.error:
             values |= {"read_at": survey.read_at, "nodes": collect(resource, found)}
         Evidence.objects.update_or_create(values, resource=resource, source=survey.topic)

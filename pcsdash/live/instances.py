@@ -176,7 +176,7 @@ def _findings(group: Resource, census: Census, instances: list[Instance], now: d
 
 
 def _churns(group: Resource, instances: list[Instance]) -> bool:
-    """Whether short-lived nodes have followed one another in a way that scaling down cannot explain."""
+    """Whether short-lived nodes replaced one another in a way that scaling down cannot explain."""
     replaced = _generations(instances, _CHURN_LIFE)
     if len(replaced) < CHURN_GENERATIONS:
         return False
@@ -192,8 +192,8 @@ def _churns(group: Resource, instances: list[Instance]) -> bool:
 def _times_out(lives: list[list[int]], now: datetime) -> bool:
     """Whether node after node has lasted the same time and been replaced at once, as when none can join.
 
-    Such nodes can outlast the idle time. Those that run short jobs come and go less evenly. Only one line
-    of nodes is followed, since among many that overlap some would match by chance.
+    Such nodes can outlast the idle time. Nodes that run short jobs are less regular. Only one sequence
+    of nodes is followed, because among many overlapping ones some would match by chance.
     """
     run: list[tuple[int, int]] = []
     for launch, end in lives:

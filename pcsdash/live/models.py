@@ -31,7 +31,7 @@ class Survey(Leased):
     data = models.JSONField(default=dict)
     read_at = models.DateTimeField(null=True)  # when the read that gave the data began
     tried_at = models.DateTimeField(null=True)
-    error = models.TextField(blank=True)  # of the last try
+    error = models.TextField(blank=True)  # of the last attempt
     denied = models.BooleanField(default=False)
 
     def __str__(self) -> str:

@@ -36,7 +36,7 @@ Wanted = tuple[Topic, Resource]
 
 
 def find(wanted: Iterable[Wanted]) -> list[Survey]:
-    """Each topic's survey for its resource's region or cluster, as it stands. This writes nothing."""
+    """Each topic's survey for its resource's region or cluster, as last stored. This writes nothing."""
     blanks = [Survey.blank(topic, each.location_id, each.cluster_id or each.pk) for topic, each in wanted]
     stored = Survey.objects.in_bulk([blank.key for blank in blanks])
     return [stored.get(blank.key, blank) for blank in blanks]
@@ -62,7 +62,7 @@ def needs_asking(survey: Survey, max_age: float | None = None) -> bool:
 def tidy() -> None:
     """Schedule surveys for new regions and open gates, and delete those that may no longer be shown."""
     clusters = Resource.objects.live().filter(kind=Kind.CLUSTER, location=OuterRef("pk"))
-    # While first syncs are under way, the workers' time is better spent on those.
+    # First syncs get the workers before any survey does.
     is_importing = Location.objects.filter(tried_at=None, leased_until__gt=timezone.now()).exists()
     for topic in () if is_importing else _UNASKED:
         surveyed = Survey.objects.filter(topic=topic, location=OuterRef("pk"))
@@ -120,7 +120,7 @@ def _instances(survey: Survey) -> list[Instance]:
 
 
 def _read(survey: Survey, now: datetime) -> dict[str, Any]:
-    # These share their workers with the syncs, so they give up early.
+    # Surveys share their workers with the syncs, so they use short timeouts.
     place, cluster = survey.location.place(Patience.INTERACTIVE), survey.cluster
     if cluster is None:
         return {"sources": [asdict(source) for source in logs.list_sources(place)]}

@@ -4,6 +4,7 @@ from django import forms
 
 from pcsdash.changes.actions import MAX_WAVE_WAIT
 from pcsdash.changes.drafts import MAX_REASON, MAX_TARGETS, MAX_TICKET
+from pcsdash.changes.health import DEFAULT_SOAK_SECONDS, MAX_SOAK_SECONDS
 
 
 def _sentences(label: str, *, required: bool) -> forms.CharField:
@@ -26,6 +27,14 @@ class ApplyForm(forms.Form):
     )
     wave_wait = forms.IntegerField(
         label="Wait (minutes)", required=False, min_value=0, max_value=MAX_WAVE_WAIT // 60, initial=0
+    )
+    soak = forms.IntegerField(
+        label="Health gate (minutes)",
+        required=False,
+        min_value=0,
+        max_value=MAX_SOAK_SECONDS // 60,
+        initial=DEFAULT_SOAK_SECONDS // 60,
+        widget=forms.NumberInput({"required": True}),  # so that only a typed 0 turns it off
     )
     not_before = _moment("Start no sooner than (UTC)")
     not_after = _moment("Send nothing after (UTC)")

@@ -25,12 +25,12 @@ register = template.Library()
 # Each group of statuses has its own icon, so that colour is never the only difference.
 _LOOKS = {
     ("success", "circle-dot"): "active",
-    ("success", "circle-check"): "succeeded resolved ok accepted",
+    ("success", "circle-check"): "succeeded passed resolved ok accepted",
     ("info", "loader-2"): "running",
     ("info", "clock"): "queued waiting",
     ("warning", "hourglass"): "awaiting_approval",
     ("warning", "player-pause"): "paused suspended",
-    ("warning", "alert-triangle"): "warning conflict",
+    ("warning", "alert-triangle"): "warning conflict unproven",
     ("danger", "alert-octagon"): "failed error broken",
     ("danger", "ban"): "rejected refused",
     ("neutral", "circle-dashed"): "planned pending",
