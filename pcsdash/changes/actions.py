@@ -1,4 +1,4 @@
-"""What people do to a change. Each takes one from a scoped query, and returns it as it now is."""
+"""Actions on a change. Each takes a change from a scoped query, and returns it updated."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -18,6 +18,7 @@ from pcsdash.changes.health import MAX_SOAK_SECONDS
 from pcsdash.changes.journal import log_change, refusals_logged
 from pcsdash.changes.models import Change, ChangeState, StepState
 from pcsdash.changes.models.change import MOVING, STARTED, UNSENT
+from pcsdash.changes.permissions import Action, needs_approval, needs_new_approval, require_allowed
 from pcsdash.pcs.kinds import Operation
 from pcsdash.refusals import Invalid, WrongState, checked_text
 from pcsdash.text import storable
@@ -59,18 +60,23 @@ def apply(
     ticket: str = "",
     pace: Pace | None = None,
 ) -> Change:
-    """Start the change, or put it up for approval. A reason or ticket given here replaces the plan's."""
+    """Start the change, or submit it for approval. A reason or ticket given here replaces the plan's."""
     pace = pace or Pace()
-    with _acting(user, change, "apply", [ChangeState.PLANNED]) as change:
+    with _acting(user, change, Action.APPLY) as change:
         pace.check()
         change.reason = checked_text("A reason", reason.strip() or change.reason, MAX_REASON, required=True)
         change.ticket = checked_text("The ticket", ticket or change.ticket, MAX_TICKET)
-        accounts = _writable_accounts(change)
+        _skip_read_only(change)
         pending = change.steps.filter(state=StepState.PENDING)
+        if pace.not_before and pace.not_before > timezone.now() and not pending.exists():
+            raise WrongState(
+                "There is nothing to change now, so this cannot be scheduled: a change sends only the diff "
+                "of its preview. Plan it again when the values differ."
+            )
         codes = sorted({warning["code"] for step in pending for warning in step.warnings})
         if codes and not acknowledge:
             raise WrongState(f"The warnings must be acknowledged first: {', '.join(codes)}.")
-        # Each delete clears the way for the next, so they go one by one.
+        # Each delete depends on the one before it, so they go one by one.
         change.wave_size = 1 if pending.filter(operation=Operation.DELETE).exists() else pace.wave_size
         if pace.canary:
             _put_first(change, pace.canary)
@@ -78,18 +84,15 @@ def apply(
         change.not_before, change.not_after = pace.not_before, pace.not_after
         change.applied_by, change.applied_at = user, timezone.now()
         log_change(change, "applied", f"Applied {change}", user, acknowledged=codes, ticket=change.ticket)
-        if accounts.filter(require_approval=True, pk__in=pending.values("account_id")).exists():
-            change.state = ChangeState.AWAITING_APPROVAL
-            log_change(change, "awaiting_approval", f"Change {change.pk} waits for approval", user)
+        if needs_approval(change):
+            _ask_for_approval(change, user)
         else:
             _queue(change)
     return change
 
 
 def approve(user: User, change: Change) -> Change:
-    with _acting(user, change, "approve", [ChangeState.AWAITING_APPROVAL]) as change:
-        if user.pk in (change.requested_by_id, change.applied_by_id):
-            raise PermissionDenied("A change must be approved by somebody other than its requester.")
+    with _acting(user, change, Action.APPROVE) as change:
         change.decided_by, change.decided_at = user, timezone.now()
         log_change(change, "approved", f"Approved {change}", user)
         _queue(change)
@@ -97,7 +100,7 @@ def approve(user: User, change: Change) -> Change:
 
 
 def reject(user: User, change: Change, note: str = "") -> Change:
-    with _acting(user, change, "reject", [ChangeState.AWAITING_APPROVAL]) as change:
+    with _acting(user, change, Action.REJECT) as change:
         change.note = checked_text("The note", note, MAX_REASON)
         change.decided_by, change.decided_at = user, timezone.now()
         waves.skip_unsent(change, "The change was rejected.")
@@ -107,10 +110,10 @@ def reject(user: User, change: Change, note: str = "") -> Change:
 
 def override(user: User, change: Change, reason: str) -> Change:
     """Start without approval, in an emergency. The change stays flagged until somebody else reviews it."""
-    require(user, Role.ADMIN, change.steps.values_list("account_id", flat=True))
-    with _acting(user, change, "override", [ChangeState.AWAITING_APPROVAL]) as change:
+    with _acting(user, change, Action.OVERRIDE) as change:
         change.override_reason = checked_text("A reason for the override", reason, MAX_REASON, required=True)
         change.overridden_by, change.decided_at = user, timezone.now()
+        change.override_reviewed_by = None  # A review of an earlier override does not cover this one.
         summary = f"Started {change} without approval: {change.override_reason}"
         log_change(change, "overridden", summary, user)
         _queue(change)
@@ -118,11 +121,7 @@ def override(user: User, change: Change, reason: str) -> Change:
 
 
 def review_override(user: User, change: Change, note: str = "") -> Change:
-    with _acting(user, change, "review", list(ChangeState)) as change:
-        if not change.is_flagged:
-            raise WrongState(f"Change {change.pk} has no override that waits for review.")
-        if user.pk in (change.overridden_by_id, change.requested_by_id, change.applied_by_id):
-            raise PermissionDenied("An override must be reviewed by somebody who had no part in it.")
+    with _acting(user, change, Action.REVIEW) as change:
         change.override_reviewed_by = user
         note = checked_text("The note", note, MAX_REASON)
         log_change(change, "override_reviewed", f"Reviewed the override of {change}", user, note=note)
@@ -131,29 +130,31 @@ def review_override(user: User, change: Change, note: str = "") -> Change:
 
 def pause(user: User, change: Change) -> Change:
     """Send nothing more until resumed. Steps already sent are still watched to their end."""
-    with _acting(user, change, "pause", MOVING) as change:
+    with _acting(user, change, Action.PAUSE) as change:
         waves.pause(change, f"Paused by {user.username}.", user)
     return change
 
 
 def resume(user: User, change: Change) -> Change:
-    """Go on. If the window has closed, this is the decision to go on outside it."""
-    with _acting(user, change, "resume", [ChangeState.PAUSED]) as change:
-        late = waves.window_has_closed(change)
+    """Continue. If the time window has closed, it continues outside it, after a new approval if required."""
+    with _acting(user, change, Action.RESUME) as change:
+        late, unapproved = waves.window_has_closed(change), needs_new_approval(change)
         if late:
             change.not_after = None
-        # The time spent paused does not count against a step's time limit.
-        change.steps.filter(state__in=UNSENT).exclude(wave=None).update(started_at=timezone.now())
         gates.accept(change, user)
         log_change(change, "resumed", f"Resumed {change}{' outside its window' if late else ''}", user)
-        _queue(change)
+        if unapproved:
+            change.decided_by = None
+            change.note = f"Its time window has closed, and {user.username} asks to run it outside the window."
+            _ask_for_approval(change, user)
+        else:
+            _queue(change)
     return change
 
 
 def cancel(user: User, change: Change) -> Change:
     """Stop the unsent steps. PCS cannot cancel a write, so the change ends once any that were sent have."""
-    unended = [ChangeState.PLANNED, ChangeState.AWAITING_APPROVAL, *STARTED]
-    with _acting(user, change, "cancel", unended) as change:
+    with _acting(user, change, Action.CANCEL) as change:
         change.cancelled_by = user
         log_change(change, "cancel_requested", f"Asked to cancel {change}", user)
         if change.state in STARTED:
@@ -164,32 +165,17 @@ def cancel(user: User, change: Change) -> Change:
     return change
 
 
-def awaiting(user: User) -> QuerySet[Change]:
-    """The changes that this user could approve."""
-    changes = scoped(user, Change.objects.filter(state=ChangeState.AWAITING_APPROVAL), Role.OPERATOR)
-    as_admin = scoped(user, Change.objects.all(), Role.ADMIN)
-    deletes = Change.objects.filter(steps__operation=Operation.DELETE).exclude(pk__in=as_admin)
-    return changes.exclude(requested_by=user).exclude(applied_by=user).exclude(pk__in=deletes)
-
-
-def require_rights(user: User, change: Change) -> None:
-    steps = list(change.steps.only("change", "operation", "account_id"))
-    require(user, steps[0].role, [step.account_id for step in steps])
-
-
 @contextmanager
-def _acting(user: User, change: Change, verb: str, states: Collection[ChangeState]) -> Iterator[Change]:
-    """The change, locked and in one of the states. It is saved afterwards."""
-    require_rights(user, change)
-    with refusals_logged(user, f"{verb} {change}", change), transaction():
+def _acting(user: User, change: Change, action: Action) -> Iterator[Change]:
+    """Lock the change and check that the user may take the action. The change is saved afterwards."""
+    with refusals_logged(user, f"{action} {change}", change), transaction():
         change = waves.locked(change.pk)
-        if change.state not in states:
-            raise WrongState(f"Cannot {verb} {change}, as it is {change.state.replace('_', ' ')}.")
+        require_allowed(user, change, action)
         yield change
         change.save()
 
 
-def _writable_accounts(change: Change) -> QuerySet[Account]:
+def _skip_read_only(change: Change) -> None:
     """Skip the steps whose account has become read-only, and refuse if that leaves nothing to do."""
     accounts = Account.objects.filter(pk__in=change.steps.values("account_id"))
     for account in accounts.filter(writable=False):
@@ -201,11 +187,10 @@ def _writable_accounts(change: Change) -> QuerySet[Account]:
         raise WrongState(
             f"No target is writable. {' '.join(list(causes)[:3]) or 'Its account is read-only.'}"
         )
-    return accounts
 
 
 def _put_first(change: Change, arn: str) -> None:
-    """The target swaps places with the one that would have gone first. Deletes must keep their order."""
+    """Swap this target with the first one. Only updates can be swapped: deletes must keep their order."""
     updates = change.steps.filter(state=StepState.PENDING, operation=Operation.UPDATE)
     first, chosen = updates.first(), updates.filter(arn=storable(arn)).first()
     if first is None or chosen is None:
@@ -215,6 +200,13 @@ def _put_first(change: Change, arn: str) -> None:
         change.steps.filter(pk=step.pk).update(position=position)
 
 
+def _ask_for_approval(change: Change, user: User) -> None:
+    change.state = ChangeState.AWAITING_APPROVAL
+    log_change(change, "awaiting_approval", f"Change {change.pk} waits for approval", user)
+
+
 def _queue(change: Change) -> None:
+    # Time spent paused or waiting for approval does not count against a step's time limit.
+    change.steps.filter(state__in=UNSENT).exclude(wave=None).update(started_at=timezone.now())
     change.state, change.note = ChangeState.RUNNING if change.started_at else ChangeState.QUEUED, ""
     enqueue(tasks.release, change.pk)

@@ -6,7 +6,7 @@ from pcsdash.access.models import Role, User
 from pcsdash.access.scope import require
 from pcsdash.audit.models import Event
 from pcsdash.changes import drafts
-from pcsdash.changes.actions import require_rights
+from pcsdash.changes.permissions import Action, require_allowed
 from pcsdash.changes.journal import refusals_logged
 from pcsdash.changes.models import Change, ChangeState, Step, StepState
 from pcsdash.changes.models.change import WENT_WRONG
@@ -18,20 +18,13 @@ from pcsdash.pcs.kinds import Kind, Operation
 from pcsdash.pcs.patches import InvalidPatch, expand
 from pcsdash.refusals import Invalid, WrongState
 
-_ENDED_BADLY = (ChangeState.FAILED, ChangeState.CANCELLED)
 
 
 def plan_revert(user: User, change: Change, reason: str = "", ticket: str = "") -> Change:
     """Undo what the change wrote, and touch nothing else."""
-    require_rights(user, change)
     with refusals_logged(user, f"revert {change}", change):
+        require_allowed(user, change, Action.REVERT)
         steps = list(change.steps.select_related("resource"))
-        if why := why_irreversible(steps):
-            raise Invalid(why)
-        if change.ended_at is None:
-            raise WrongState(
-                f"Change {change.pk} is {change.state}. Only one that has ended can be reverted."
-            )
         undo = {step.resource: edits for step in steps if step.resource and (edits := _written(step))}
         if not undo:
             raise WrongState(f"Change {change.pk} wrote nothing, so there is nothing to revert.")
@@ -55,12 +48,8 @@ def plan_outside_revert(user: User, event: Event, reason: str = "", ticket: str 
 
 def plan_retry(user: User, change: Change, reason: str = "", ticket: str = "") -> Change:
     """Ask again for what failed, met a conflict or was never sent, as the targets now stand."""
-    require_rights(user, change)
     with refusals_logged(user, f"retry {change}", change):
-        if change.state not in _ENDED_BADLY:
-            raise WrongState(
-                f"Change {change.pk} is {change.state}. Only a failed or cancelled one is retried."
-            )
+        require_allowed(user, change, Action.RETRY)
         undone = change.steps.filter(state__in=(*WENT_WRONG, StepState.SKIPPED)).select_related("resource")
         steps = _draft_again(change, [step for step in undone if step.edit_rows and step.location_id])
         if not steps:
@@ -69,16 +58,6 @@ def plan_retry(user: User, change: Change, reason: str = "", ticket: str = "") -
         return drafts.save_change(
             user, steps, reason or change.reason, ticket or change.ticket, retries=change
         )
-
-
-def why_irreversible(steps: list[Step]) -> str:
-    """Why a change with these steps cannot be reverted, or ""."""
-    for step in steps:
-        if step.operation != Operation.UPDATE:
-            return f"A {step.operation} cannot be reverted."
-        if step.state != StepState.SKIPPED and any(e.path == VERSION and e.moves for e in step.edits):
-            return "A Slurm upgrade cannot be reverted."
-    return ""
 
 
 def _written(step: Step) -> list[Edit]:

@@ -1,0 +1,128 @@
+"""Who may do what to a change, and when. The actions, the page's buttons and REST all ask `why_not`."""
+
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+
+from pcsdash.access.models import Account, Role, User
+from pcsdash.access.scope import may, scoped
+from pcsdash.changes import waves
+from pcsdash.changes.models import Change, ChangeState, Step, StepState
+from pcsdash.changes.models.change import MOVING, STARTED, UNSENT
+from pcsdash.pcs.fields import VERSION
+from pcsdash.pcs.kinds import Operation
+from pcsdash.refusals import Invalid, Refusal, WrongState
+
+
+class Action(StrEnum):
+    APPLY = "apply"
+    APPROVE = "approve"
+    REJECT = "reject"
+    OVERRIDE = "override"
+    REVIEW = "review"
+    PAUSE = "pause"
+    RESUME = "resume"
+    CANCEL = "cancel"
+    RETRY = "retry"
+    REVERT = "revert"
+
+
+# The states in which each action is possible. The others have rules of their own in `why_not`.
+_STATES: dict[Action, Collection[ChangeState]] = {
+    Action.APPLY: [ChangeState.PLANNED],
+    Action.APPROVE: [ChangeState.AWAITING_APPROVAL],
+    Action.REJECT: [ChangeState.AWAITING_APPROVAL],
+    Action.OVERRIDE: [ChangeState.AWAITING_APPROVAL],
+    Action.PAUSE: MOVING,
+    Action.RESUME: [ChangeState.PAUSED],
+    Action.CANCEL: [ChangeState.PLANNED, ChangeState.AWAITING_APPROVAL, *STARTED],
+}
+
+
+def why_not(
+    user: User, change: Change, action: Action, steps: Sequence[Step]
+) -> PermissionDenied | Refusal | None:
+    """The error that this action would meet, or None if the user may take it now."""
+    if denial := _missing_role(user, Role.ADMIN if action is Action.OVERRIDE else steps[0].role, steps):
+        return denial
+    state = change.state.replace("_", " ")
+    if change.state not in _STATES.get(action, list(ChangeState)):
+        return WrongState(f"Cannot {action} {change}, as it is {state}.")
+    requesters = (change.requested_by_id, change.applied_by_id)
+    match action:
+        case Action.APPROVE if user.pk in requesters:
+            return PermissionDenied("A change must be approved by somebody other than its requester.")
+        case Action.REVIEW if not change.is_flagged:
+            return WrongState(f"Change {change.pk} has no override that waits for review.")
+        case Action.REVIEW if user.pk in (*requesters, change.overridden_by_id):
+            return PermissionDenied("An override must be reviewed by somebody who had no part in it.")
+        case Action.RESUME if _is_sending(steps) and needs_new_approval(change):
+            return WrongState(
+                "Its time window has closed, so it needs approval again. Wait for its running steps to end."
+            )
+        case Action.RETRY if change.state not in (ChangeState.FAILED, ChangeState.CANCELLED):
+            return WrongState(f"Change {change.pk} is {state}. Only a failed or cancelled one is retried.")
+        case Action.REVERT if why := why_irreversible(steps):
+            return Invalid(why)
+        case Action.REVERT if change.ended_at is None:
+            return WrongState(f"Change {change.pk} is {state}. Only one that has ended can be reverted.")
+        case Action.REVERT if not any(step.sent_at and step.diff for step in steps):
+            return WrongState(f"Change {change.pk} wrote nothing, so there is nothing to revert.")
+    return None
+
+
+def require_allowed(user: User, change: Change, action: Action) -> None:
+    if error := why_not(user, change, action, list(change.steps.all())):
+        raise error
+
+
+def allowed_actions(user: User, change: Change, steps: Sequence[Step]) -> list[Action]:
+    return [action for action in Action if why_not(user, change, action, steps) is None]
+
+
+def require_rights(user: User, change: Change) -> None:
+    """Refuse a user who may take no action on this change, whatever its state."""
+    steps = list(change.steps.only("change", "operation", "account_id"))
+    if denial := _missing_role(user, steps[0].role, steps):
+        raise denial
+
+
+def awaiting(user: User) -> QuerySet[Change]:
+    """The changes that this user may approve: the rule of `why_not`, as a query."""
+    changes = scoped(user, Change.objects.filter(state=ChangeState.AWAITING_APPROVAL), Role.OPERATOR)
+    as_admin = scoped(user, Change.objects.all(), Role.ADMIN)
+    deletes = Change.objects.filter(steps__operation=Operation.DELETE).exclude(pk__in=as_admin)
+    return changes.exclude(requested_by=user).exclude(applied_by=user).exclude(pk__in=deletes)
+
+
+def needs_approval(change: Change) -> bool:
+    """Whether a step that is still unsent would write to an account that requires a second person."""
+    unsent = change.steps.filter(state__in=UNSENT)
+    return Account.objects.filter(require_approval=True, pk__in=unsent.values("account_id")).exists()
+
+
+def needs_new_approval(change: Change) -> bool:
+    """An approval or an override covers the change's time window, and expires with it."""
+    return waves.window_has_closed(change) and needs_approval(change)
+
+
+def why_irreversible(steps: Sequence[Step]) -> str:
+    """Why a change with these steps cannot be reverted, or ""."""
+    for step in steps:
+        if step.operation != Operation.UPDATE:
+            return f"A {step.operation} cannot be reverted."
+        if step.state != StepState.SKIPPED and any(e.path == VERSION and e.moves for e in step.edits):
+            return "A Slurm upgrade cannot be reverted."
+    return ""
+
+
+def _missing_role(user: User, role: Role, steps: Sequence[Step]) -> PermissionDenied | None:
+    if may(user, role, {step.account_id for step in steps}):
+        return None
+    return PermissionDenied(f"This needs the {role} role on every account that it touches.")
+
+
+def _is_sending(steps: Sequence[Step]) -> bool:
+    return any(step.state == StepState.RUNNING for step in steps)
