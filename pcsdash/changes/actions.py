@@ -1,23 +1,20 @@
 """Actions on a change. Each takes a change from a scoped query, and returns it updated."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
 from django.utils import timezone
 
-from pcsdash.access.models import Account, Role, User
-from pcsdash.access.scope import require, scoped
+from pcsdash.access.models import Account, User
 from pcsdash.audit.log import transaction
 from pcsdash.changes import gates, tasks, waves
 from pcsdash.changes.drafts import MAX_REASON, MAX_TARGETS, MAX_TICKET, read_only
 from pcsdash.changes.health import MAX_SOAK_SECONDS
 from pcsdash.changes.journal import log_change, refusals_logged
 from pcsdash.changes.models import Change, ChangeState, StepState
-from pcsdash.changes.models.change import MOVING, STARTED, UNSENT
+from pcsdash.changes.models.change import STARTED, UNSENT
 from pcsdash.changes.permissions import Action, needs_approval, needs_new_approval, require_allowed
 from pcsdash.pcs.kinds import Operation
 from pcsdash.refusals import Invalid, WrongState, checked_text
@@ -145,7 +142,9 @@ def resume(user: User, change: Change) -> Change:
         log_change(change, "resumed", f"Resumed {change}{' outside its window' if late else ''}", user)
         if unapproved:
             change.decided_by = None
-            change.note = f"Its time window has closed, and {user.username} asks to run it outside the window."
+            change.note = (
+                f"Its time window has closed. {user.username} asks to run it outside the window."
+            )
             _ask_for_approval(change, user)
         else:
             _queue(change)

@@ -1,4 +1,4 @@
-"""Turning reviewed targets into the steps of a new change. Every way of planning ends here."""
+"""Builds and saves the steps of a new change. Every kind of planning uses this."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ from pcsdash.fleet.record import record
 from pcsdash.pcs.edits import Edit, dump_edits
 from pcsdash.pcs.kinds import Operation
 from pcsdash.pcs.patches import InvalidPatch
-from pcsdash.pcs.review import review
+from pcsdash.pcs.review import preview
 from pcsdash.pcs.situation import Notice, Situation
 from pcsdash.refusals import Invalid, checked_text
 
@@ -35,7 +35,7 @@ _READ_THREADS = 24
 def draft_updates(
     resources: Sequence[Resource], edits_for: Callable[[Resource], list[Edit]], *, restoring: bool = False
 ) -> list[Step]:
-    """A step for each resource, read afresh. One that cannot take its edits is skipped, and says why."""
+    """Read each resource from AWS and draft its step. A step whose edits are refused is skipped."""
     unread = refresh(resources)
     current = Resource.objects.select_related("location__account").in_bulk([each.pk for each in resources])
     steps = []
@@ -52,7 +52,7 @@ def draft_updates(
             skip(step, str(refusal))
         if resource.arn in unread and step.state != StepState.SKIPPED:
             when = f"{resource.read_at:%Y-%m-%d %H:%M} UTC"
-            message = f"It could not be read just now, so this preview rests on a read of {when}."
+            message = f"It could not be read just now, so this preview uses the data read at {when}."
             step.warnings.append(asdict(Notice("stale", f"{message} {unread[resource.arn]}")))
         steps.append(step)
     return steps
@@ -67,13 +67,10 @@ def step_for(resource: Resource, operation: Operation) -> Step:
 
 def judge(step: Step, situation: Situation) -> None:
     """Give the step its edits and its review."""
-    verdict = review(situation)
-    warnings = list(verdict.warnings)
-    if not all(edit.moves for edit in situation.edits):
-        message = "It already shows these values, but its last update failed, so they are sent again."
-        warnings.append(Notice("resend", message))
+    verdict = preview(situation)
     step.edit_rows = dump_edits(situation.edits)
-    step.warnings, step.impacts = [asdict(n) for n in warnings], [asdict(n) for n in verdict.impacts]
+    step.warnings = [asdict(notice) for notice in verdict.warnings]
+    step.impacts = [asdict(notice) for notice in verdict.impacts]
     if verdict.refusals:
         skip(step, " ".join(refusal.message for refusal in verdict.refusals))
 
@@ -110,7 +107,7 @@ def read_only(account_name: str) -> str:
 
 
 def refresh(resources: Sequence[Resource]) -> dict[str, str]:
-    """Read the resources into the mirror, within a time limit. Returns why, by ARN, for those left unread."""
+    """Read the resources into the mirror, within a time limit. Returns the errors, by ARN."""
     prefetch_related_objects(list(resources), "location__account")
     pool = ThreadPoolExecutor(_READ_THREADS)
     reads = {

@@ -1,63 +1,58 @@
-"""Steps and mirrored resources as code. Nothing here calls AWS, so it works on any account."""
+"""Steps and resources as code. An export reads AWS first, and works on read-only accounts too."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from pcsdash.access.models import User
 from pcsdash.audit.log import log
+from pcsdash.changes import drafts
 from pcsdash.changes.journal import shared_subject
 from pcsdash.changes.models import Change, Step
 from pcsdash.changes.situations import situation_of, situation_of_new
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs import exports
 from pcsdash.pcs.edits import conflicts, describe_conflicts, missing
+from pcsdash.pcs.entries import rebased
 from pcsdash.pcs.exports import Export, Format
 from pcsdash.pcs.kinds import Kind, Operation
 from pcsdash.refusals import WrongState
 
-_IN_ORDER = "Take the steps in order. Within a cluster, let each finish before you start the next.\n"
+_IN_ORDER = "Run the steps in order. Within a cluster, let each finish before you start the next.\n"
 
 
 def resource_as_code(resource: Resource, format: Format) -> Export:
-    """The code that would create the resource as it was last read."""
+    """The code that would create the resource as it is now."""
+    errors = _read_again([resource])
+    resource = Resource.objects.get(pk=resource.pk)
     export = exports.export_resource(format, Kind(resource.kind), resource.document, resource.spec["tags"])
-    return _noting(export, _doubts(resource))
+    return _built_on(resource, export, errors)
 
 
 def step_as_code(step: Step, format: Format) -> Export:
-    """The step's edits, made to its target as that was last read, so that every list is complete."""
+    """The step's edits, made to its target as it is now, so that every list is complete."""
     if why := why_unexportable(step):
         raise WrongState(why)
-    kind, operation = Kind(step.kind), Operation(step.operation)
-    notes = _cautions(step)
-    if operation is Operation.CREATE:
-        assert step.location
-        cluster = None if kind is Kind.CLUSTER else Resource.objects.get(arn=step.cluster_arn)
-        return _noting(
-            exports.export(format, situation_of_new(step.location, kind, cluster, step.edits)), notes
-        )
-    resource = step.resource
-    assert resource
-    edits = step.edits if operation is Operation.UPDATE else []
-    if moved := conflicts(kind, resource.spec, missing(kind, resource.spec, edits)):
-        notes.append(
-            f"It has changed since this was planned. {describe_conflicts(kind, resource.spec, moved)}"
-        )
-    export = exports.export(format, situation_of(operation, resource, edits), resource.document)
-    return _noting(export, notes + _doubts(resource))
+    return _step_as_code(step, format, _read_again(_targets([step])))
+
+
+def change_as_code(change: Change, format: Format) -> list[tuple[Step, Export | None]]:
+    """Each step with its code, or with None if `why_unexportable` has a reason."""
+    steps = list(change.steps.select_related("resource", "location"))
+    errors = _read_again(_targets(step for step in steps if not why_unexportable(step)))
+    return [(step, None if why_unexportable(step) else _step_as_code(step, format, errors)) for step in steps]
 
 
 def change_as_archive(change: Change, format: Format) -> bytes:
     """A ZIP file with each step's code, numbered in order, and all their notes in NOTES.txt."""
-    steps, notes = list(change.steps.select_related("resource", "location")), []
+    steps, notes = change_as_code(change, format), []
     with ZipFile(content := BytesIO(), "w", ZIP_DEFLATED) as archive:
-        for step in steps:
+        for step, export in steps:
             number = str(step.position + 1).zfill(len(str(len(steps))))
-            if why := why_unexportable(step):
-                notes.append(f"{number}: {why}\n")
+            if export is None:
+                notes.append(f"{number}: {why_unexportable(step)}\n")
                 continue
-            export = step_as_code(step, format)
             if export.text:
                 archive.writestr(f"{number}-{export.filename}", export.text)
             notes.append(f"{number}: {step}\n" + "".join(f"  - {note}\n" for note in export.notes))
@@ -66,7 +61,7 @@ def change_as_archive(change: Change, format: Format) -> bytes:
 
 
 def log_export(user: User, source: Resource | Step | Change, format: Format) -> None:
-    """Record that code has left as a file or over REST. Showing it on a page is only reading."""
+    """Log a download or a REST export. Showing the code on a page is not logged."""
     parts = source.steps.all() if isinstance(source, Change) else [source]
     about = shared_subject([part.subject for part in parts])
     log(
@@ -80,27 +75,62 @@ def log_export(user: User, source: Resource | Step | Change, format: Format) -> 
 
 def why_unexportable(step: Step) -> str:
     if step.location_id is None or (step.operation != Operation.CREATE and step.resource_id is None):
-        return f"The region of {step} is no longer watched, so there is nothing to build its code on."
+        return f"The region of {step} is no longer synced, so there is nothing to build its code on."
     if step.error and not step.edit_rows:
         return f"No edits could be planned for {step}: {step.error}"
     return ""
 
 
+def _targets(steps: Iterable[Step]) -> list[Resource]:
+    return [step.resource for step in steps if step.resource and step.operation != Operation.CREATE]
+
+
+def _read_again(resources: list[Resource]) -> dict[str, str]:
+    return drafts.refresh([resource for resource in resources if not resource.gone_at])
+
+
+def _step_as_code(step: Step, format: Format, errors: dict[str, str]) -> Export:
+    kind, operation = Kind(step.kind), Operation(step.operation)
+    notes = _cautions(step)
+    if operation is Operation.CREATE:
+        assert step.location
+        cluster = None if kind is Kind.CLUSTER else Resource.objects.get(arn=step.cluster_arn)
+        situation = situation_of_new(step.location, kind, cluster, step.edits)
+        return _with_notes(exports.export(format, situation), notes)
+    resource = Resource.objects.filter(pk=step.resource_id).get()
+    edits = step.edits if operation is Operation.UPDATE else []
+    if moved := conflicts(kind, resource.spec, missing(kind, resource.spec, edits)):
+        notes.append(
+            f"It has changed since this was planned. {describe_conflicts(kind, resource.spec, moved)}"
+        )
+        merged = {edit.path: edit.after for edit in rebased(kind, resource.spec, moved)}
+        edits = [replace(edit, after=merged.get(edit.path, edit.after)) for edit in edits]
+    export = exports.export(format, situation_of(operation, resource, edits), resource.document)
+    return _with_notes(_built_on(resource, export, errors), notes)
+
+
 def _cautions(step: Step) -> list[str]:
-    """Code runs with no preview, so the preview's warnings go with it. Only a write from here is `owned`."""
+    """Exported code has no preview, so it carries the warnings. `owned` applies only to a write from here."""
     notes = [f"This step was not carried out here: {step.error}"] if step.error else []
     notes += [warning["message"] for warning in step.warnings if warning["code"] != "owned"]
     return [*notes, f"It was planned for account {step.account_id}."]
 
 
-def _doubts(resource: Resource) -> list[str]:
-    notes = [f"{resource.title} no longer exists."] if resource.gone_at else []
+def _built_on(resource: Resource, export: Export, errors: dict[str, str]) -> Export:
+    """Add when the resource was read, and what that read lacks."""
+    when = f"{resource.read_at:%Y-%m-%d %H:%M:%S} UTC"
+    if resource.gone_at:
+        notes = [f"{resource.title} no longer exists."]
+    elif error := errors.get(resource.arn):
+        notes = [f"It could not be read just now, so this may undo any change made since {when}. {error}"]
+    else:
+        notes = [f"Read from AWS at {when}. If it changes before you run this, export it again."]
     if not resource.tags_known:
         notes.append(
             "Its tags could not be read, so they may be missing here. Add them before you deploy this."
         )
-    return notes
+    return replace(_with_notes(export, notes), read_at=resource.read_at)
 
 
-def _noting(export: Export, notes: list[str]) -> Export:
+def _with_notes(export: Export, notes: list[str]) -> Export:
     return replace(export, notes=[*notes, *export.notes])

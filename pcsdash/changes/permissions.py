@@ -11,8 +11,9 @@ from pcsdash.access.scope import may, scoped
 from pcsdash.changes import waves
 from pcsdash.changes.models import Change, ChangeState, Step, StepState
 from pcsdash.changes.models.change import MOVING, STARTED, UNSENT
+from pcsdash.fleet.models import Resource
 from pcsdash.pcs.fields import VERSION
-from pcsdash.pcs.kinds import Operation
+from pcsdash.pcs.kinds import CREATE_FAILED, Operation
 from pcsdash.refusals import Invalid, Refusal, WrongState
 
 
@@ -64,6 +65,10 @@ def why_not(
             )
         case Action.RETRY if change.state not in (ChangeState.FAILED, ChangeState.CANCELLED):
             return WrongState(f"Change {change.pk} is {state}. Only a failed or cancelled one is retried.")
+        case Action.RETRY if failed_creation(steps) and _missing_role(user, Role.ADMIN, steps):
+            return PermissionDenied(
+                "Deleting it, to create it again, needs the admin role."
+            )
         case Action.REVERT if why := why_irreversible(steps):
             return Invalid(why)
         case Action.REVERT if change.ended_at is None:
@@ -106,6 +111,12 @@ def needs_approval(change: Change) -> bool:
 def needs_new_approval(change: Change) -> bool:
     """An approval or an override covers the change's time window, and expires with it."""
     return waves.window_has_closed(change) and needs_approval(change)
+
+
+def failed_creation(steps: Sequence[Step]) -> Resource | None:
+    """The resource that AWS failed to create, if it still exists. A retry has to delete it first."""
+    resource = steps[-1].resource if steps[-1].operation == Operation.CREATE else None
+    return resource if resource and resource.status == CREATE_FAILED and not resource.gone_at else None
 
 
 def why_irreversible(steps: Sequence[Step]) -> str:

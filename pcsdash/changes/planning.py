@@ -1,6 +1,7 @@
-"""Planning an update, a create or a delete. It reads AWS, sends nothing, and works on any account."""
+"""Plans an update, a create or a delete. Planning only reads AWS, so it works on read-only accounts too."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from django.http import Http404
 
@@ -12,7 +13,8 @@ from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.situations import family_of, situation_of, situation_of_new
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.pcs.edits import Edit, dump_edits, leaves
-from pcsdash.pcs.kinds import UPDATE_FAILED, Kind, Operation
+from pcsdash.pcs.fields import own_tags
+from pcsdash.pcs.kinds import CREATE_FAILED, UPDATE_FAILED, Kind, Operation
 from pcsdash.pcs.patches import InvalidPatch, Patch, creation, expand, restated
 from pcsdash.pcs.review import dependants
 from pcsdash.pcs.spec import Spec
@@ -70,16 +72,22 @@ def plan_create(
         return drafts.save_change(user, steps, reason, ticket)
 
 
-def draft_create(kind: Kind, parent: Location | Resource, spec: Patch) -> Step:
+def draft_create(kind: Kind, parent: Location | Resource, spec: Patch, *, replacing: str = "") -> Step:
+    """`replacing` is the AWS ID of a resource that an earlier step deletes, so that its name is free."""
     location, cluster = (parent, None) if isinstance(parent, Location) else (parent.location, parent)
     if (kind is Kind.CLUSTER) != (cluster is None) or (cluster and cluster.kind != Kind.CLUSTER):
-        raise Invalid("A cluster is made in a region, and a node group or a queue in a cluster.")
+        raise Invalid("A cluster is created in a region, and a node group or a queue in a cluster.")
     if cluster and cluster.gone_at:
         raise Invalid(f"{cluster.title} no longer exists.")
     try:
         situation = situation_of_new(location, kind, cluster, creation(kind, spec))
     except InvalidPatch as refusal:
         raise Invalid(str(refusal)) from refusal
+    situation = replace(
+        situation,
+        family=tuple(other for other in situation.family if other.id != replacing),
+        neighbours=tuple(other for other in situation.neighbours if other.id != replacing),
+    )
     step = Step(
         operation=Operation.CREATE,
         kind=kind,
@@ -101,8 +109,9 @@ def plan_delete(
     ticket: str = "",
     *,
     with_dependants: bool = False,
+    create_again: bool = False,
 ) -> Change:
-    """Delete a resource and, if asked, first what AWS requires to go before it."""
+    """Delete a resource, after its dependants if asked. `create_again` is for one that is CREATE_FAILED."""
     require(user, Role.ADMIN, [resource.account_id])
     with refusals_logged(user, "plan a delete", resource.subject):
         if typed_name.strip() != resource.name:
@@ -112,11 +121,24 @@ def plan_delete(
         if resource.gone_at:
             raise Invalid(f"{resource.title} no longer exists.")
         steps = draft_deletes([*(dependants_of(resource) if with_dependants else ()), resource])
+        if create_again:
+            steps.append(
+                draft_replacement(resource, resource.spec | {"tags": own_tags(resource.spec["tags"])})
+            )
         return drafts.save_change(user, steps, reason, ticket)
 
 
+def draft_replacement(failed: Resource, spec: Patch) -> Step:
+    """The create that follows the delete of a resource that AWS could not create."""
+    if failed.status != CREATE_FAILED:
+        raise Invalid(f"{failed.title} is {failed.status}. Only one that is CREATE_FAILED is created again.")
+    step = draft_create(Kind(failed.kind), failed.cluster or failed.location, spec, replacing=failed.aws_id)
+    drafts.refuse_if_all_skipped([step])
+    return step
+
+
 def draft_deletes(resources: list[Resource]) -> list[Step]:
-    """The steps stand or fall together, since each clears the way for the next."""
+    """Each delete depends on the one before it, so if one is refused, all are."""
     steps = []
     for position, resource in enumerate(resources):
         step = drafts.step_for(resource, Operation.DELETE)

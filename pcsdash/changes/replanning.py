@@ -1,23 +1,25 @@
-"""New changes made from earlier ones: reverts and retries. Each is previewed and approved afresh."""
+"""New changes made from earlier ones: reverts and retries. Each is previewed and approved on its own."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from pcsdash.access.models import Role, User
 from pcsdash.access.scope import require
 from pcsdash.audit.models import Event
 from pcsdash.changes import drafts
-from pcsdash.changes.permissions import Action, require_allowed
 from pcsdash.changes.journal import refusals_logged
-from pcsdash.changes.models import Change, ChangeState, Step, StepState
+from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.models.change import WENT_WRONG
-from pcsdash.changes.planning import draft_create, draft_deletes, draft_patches
+from pcsdash.changes.permissions import Action, require_allowed
+from pcsdash.changes.planning import draft_create, draft_deletes, draft_patches, draft_replacement
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.edits import Edit, conflicts, describe_conflicts, load_edits, missing, patch_of
+from pcsdash.pcs.entries import rebased
 from pcsdash.pcs.fields import VERSION, field_at, is_system_tag
-from pcsdash.pcs.kinds import Kind, Operation
-from pcsdash.pcs.patches import InvalidPatch, expand
+from pcsdash.pcs.kinds import CREATE_FAILED, Kind, Operation
+from pcsdash.pcs.patches import InvalidPatch, Patch, expand
+from pcsdash.pcs.spec import Spec
 from pcsdash.refusals import Invalid, WrongState
-
 
 
 def plan_revert(user: User, change: Change, reason: str = "", ticket: str = "") -> Change:
@@ -47,7 +49,7 @@ def plan_outside_revert(user: User, event: Event, reason: str = "", ticket: str 
 
 
 def plan_retry(user: User, change: Change, reason: str = "", ticket: str = "") -> Change:
-    """Ask again for what failed, met a conflict or was never sent, as the targets now stand."""
+    """Plan again the steps that failed, had a conflict or were never sent, on the targets as they are now."""
     with refusals_logged(user, f"retry {change}", change):
         require_allowed(user, change, Action.RETRY)
         undone = change.steps.filter(state__in=(*WENT_WRONG, StepState.SKIPPED)).select_related("resource")
@@ -55,6 +57,7 @@ def plan_retry(user: User, change: Change, reason: str = "", ticket: str = "") -
         if not steps:
             raise WrongState(f"Change {change.pk} has no step left to retry.")
         drafts.refuse_if_all_skipped(steps)
+        require(user, steps[0].role, [step.account_id for step in steps])
         return drafts.save_change(
             user, steps, reason or change.reason, ticket or change.ticket, retries=change
         )
@@ -91,12 +94,30 @@ def _draft_undoing(done: Mapping[Resource, list[Edit]]) -> list[Step]:
 
 
 def _draft_again(change: Change, steps: list[Step]) -> list[Step]:
-    if steps and steps[0].operation == Operation.CREATE:
-        (step,) = steps
-        parent = Resource.objects.filter(arn=step.cluster_arn).exclude(arn=step.arn).first() or step.location
-        assert parent
-        return [draft_create(Kind(step.kind), parent, patch_of(step.edits))]
-    targets = {step.resource: patch_of(step.edits) for step in steps if step.resource}
-    if steps and steps[0].operation == Operation.DELETE:
+    if not steps:
+        return []
+    if steps[-1].operation == Operation.CREATE:
+        return _draft_create_again(steps)
+    targets = {step.resource: step.edits for step in steps if step.resource}
+    if steps[0].operation == Operation.DELETE:
         return draft_deletes([resource for resource in targets if not resource.gone_at])
-    return draft_patches(targets, restoring=change.restores)
+    patches = {resource: partial(_patch_again, resource, edits) for resource, edits in targets.items()}
+    return draft_patches(patches, restoring=change.restores)
+
+
+def _patch_again(resource: Resource, edits: list[Edit], spec: Spec) -> Patch:
+    return patch_of(rebased(Kind(resource.kind), spec, edits))
+
+
+def _draft_create_again(steps: list[Step]) -> list[Step]:
+    """What a failed create left behind holds its name, so that is deleted first."""
+    create, spec = steps[-1], patch_of(steps[-1].edits)
+    drafts.refresh([step.resource for step in steps if step.resource and not step.resource.gone_at])
+    left = [each for step in steps if (each := Resource.objects.live().filter(pk=step.resource_id).first())]
+    if left and (left[-1].status == CREATE_FAILED or left[-1] != create.resource):
+        return [*draft_deletes(left), draft_replacement(left[-1], spec)]
+    parent = (
+        Resource.objects.filter(arn=create.cluster_arn).exclude(arn=create.arn).first() or create.location
+    )
+    assert parent
+    return [draft_create(Kind(create.kind), parent, spec)]

@@ -22,7 +22,7 @@ _KNOWN = {
     r"settings of the cluster might be incompatible": _known(
         "Slurm would not start with the new custom settings, so AWS rolled them back. Some combinations "
         "pass AWS's checks and fail only when they are applied.",
-        "Turn on the scheduler logs, which name the setting, and send a corrected update.",
+        "Turn on the scheduler logs, which name the setting. Correct it and try again.",
         "slurm-custom-settings-troubleshooting",
     ),
     r"IamInstanceProfileNotFound|Instance Profile \S+ cannot be found": _known(
@@ -82,6 +82,11 @@ _KNOWN = {
         "Export the configuration and make a new cluster on a supported version. Then delete this one, "
         "which still counts against the quota.",
         "slurm-versions_faq",
+    ),
+    r"\bCREATE_FAILED\b": _known(
+        "AWS accepted the request and could not create the resource. It keeps its name until it is deleted.",
+        "Fix the cause. Then delete it and create it again: its Delete page can plan both as one change.",
+        "troubleshooting",
     ),
     r"^UPDATE_FAILED: ": _known(
         "AWS accepted an update and could not complete it.",

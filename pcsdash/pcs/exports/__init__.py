@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 
 from pcsdash.pcs.exports import aws_cli, cloudformation, terraform
@@ -33,6 +34,7 @@ class Export:
     filename: str  # Letters, digits, hyphens and one dot.
     text: str
     notes: list[str]  # To be shown beside the text. YAML and HCL also carry them as comments.
+    read_at: datetime | None = None  # When the resource was read from AWS. A create reads nothing.
 
 
 _WRITERS = {

@@ -16,7 +16,7 @@ from pcsdash.slurm.versions import filter_path
 
 
 def _delivers(node_group: Spec, path: str) -> bool:
-    """Whether the group is known to put the script at that path on its nodes. An AMI may do so unseen."""
+    """Whether the group is known to put the script at that path on its nodes. We cannot see inside an AMI."""
     return any(path in script.get("arguments", ()) for script in _installers(node_group))
 
 
@@ -52,7 +52,7 @@ def _switch(situation: Situation) -> Verdicts:
             "shared file system provides it.",
         )
     yield inform(
-        "cli_filter_limits", "Users can bypass a CLI filter, and jobs sent through Slurm REST never meet it."
+        "cli_filter_limits", "Users can bypass a CLI filter, and jobs sent through Slurm REST skip it."
     )
 
 

@@ -33,10 +33,10 @@ def _accounting(situation: Situation) -> Verdicts:
         return
     if days == 0:
         yield refuse(
-            "invalid_purge_time", "Records cannot be purged after 0 days. Use -1 to keep them for ever."
+            "invalid_purge_time", "Records cannot be purged after 0 days. Use -1 to keep them forever."
         )
     elif old_days is not None and (old_days == -1 or days < old_days):
-        yield warn("purges_records", f"Accounting records older than {days} days are deleted for good.")
+        yield warn("purges_records", f"Accounting records older than {days} days are deleted permanently.")
 
 
 def _rest(situation: Situation) -> Verdicts:

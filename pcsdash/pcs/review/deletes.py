@@ -15,7 +15,7 @@ _LOSSES = {
 
 
 def dependants(target: Relative, family: tuple[Relative, ...]) -> list[Relative]:
-    """What AWS wants gone before the target, in the order in which to delete it."""
+    """What must be deleted before the target, in order."""
     queues = staying(family, Kind.QUEUE)
     if target.kind is Kind.CLUSTER:
         return queues + staying(family, Kind.NODE_GROUP)

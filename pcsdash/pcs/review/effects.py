@@ -1,7 +1,7 @@
-"""What an update does to running work, what stands in its way, and who may undo it."""
+"""What an update does to running work, what blocks it, and who may undo it."""
 
 from pcsdash.pcs.fields import MAXIMUM, Impact, field_at
-from pcsdash.pcs.kinds import ACTIVE, DELETED, SUSPENDED, UPDATE_FAILED, Kind, in_transition
+from pcsdash.pcs.kinds import ACTIVE, CREATE_FAILED, DELETED, SUSPENDED, UPDATE_FAILED, Kind, in_transition
 from pcsdash.pcs.review.questions import before_and_after, is_create
 from pcsdash.pcs.review.verdicts import Verdict, Verdicts, inform, warn
 from pcsdash.pcs.situation import Relative, Situation
@@ -9,7 +9,7 @@ from pcsdash.prose import listed
 
 
 def _labels(situation: Situation, impact: Impact) -> list[str]:
-    """The fields with this impact that an update sends. A retry sends them without moving them."""
+    """The fields with this impact that an update sends. A retry sends them even if they do not change."""
     fields = (field_at(situation.target.kind, edit.path) for edit in situation.edits)
     labels = dict.fromkeys(field.label for field in fields if field and field.impact is impact)
     return [] if is_create(situation) else list(labels)
@@ -22,10 +22,10 @@ def _pause(situation: Situation) -> Verdicts:
         yield warn(
             "pauses_submissions",
             "Job submission and scheduling pause for some minutes while the controller updates. "
-            "Running jobs carry on.",
+            "Running jobs continue.",
         )
     else:
-        message = "The queue may refuse submissions for some minutes. Running jobs carry on."
+        message = "The queue may refuse submissions for some minutes. Running jobs continue."
         yield inform("pauses_submissions", message)
 
 
@@ -65,7 +65,8 @@ def _obstacle(resource: Relative) -> Verdict:
     fact = f"{resource.kind.label} {resource.name} is {resource.status}"
     if in_transition(resource.status):
         return inform("waits", f"This waits while {fact}.", resource.id)
-    return warn("blocked", f"This is likely to fail while {fact}. Put that right first.", resource.id)
+    fix = "Delete it and create it again" if resource.status == CREATE_FAILED else "Fix that first"
+    return warn("blocked", f"This is likely to fail while {fact}. {fix}.", resource.id)
 
 
 def owner(situation: Situation) -> Verdicts:

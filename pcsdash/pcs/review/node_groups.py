@@ -40,7 +40,7 @@ def _scaling(situation: Situation) -> Verdicts:
         yield warn(
             "lowers_maximum",
             f"Lowering the maximum from {old_maximum} to {maximum} terminates the nodes above it. Their "
-            "running jobs fail, and are requeued where that is allowed.",
+            "running jobs fail, and are requeued where that is allowed. Login sessions on them end.",
         )
     if minimum > (old_minimum or 0):
         yield inform(
@@ -102,9 +102,9 @@ def _instance_types(situation: Situation) -> Verdicts:
     if len(set(types)) > 1:
         # Only EC2 knows for sure. But a name's size usually follows the number of vCPUs, and a g after
         # its generation stands for Graviton.
-        looks = {(name.rpartition(".")[2], bool(re.match("[a-z]+[0-9]+g", name))) for name in types}
-        message = f"{listed(types)} must agree in architecture, vCPU count and GPU count."
-        yield (warn if len(looks) > 1 else inform)("mixed_instance_types", message)
+        shapes = {(name.rpartition(".")[2], bool(re.match("[a-z]+[0-9]+g", name))) for name in types}
+        message = f"{listed(types)} must have the same architecture, vCPU count and GPU count."
+        yield (warn if len(shapes) > 1 else inform)("mixed_instance_types", message)
 
 
 def _health_checks(situation: Situation) -> Verdicts:

@@ -31,7 +31,7 @@ def cluster_after(situation: Situation) -> Spec:
 
 
 def staying(relatives: Iterable[Relative], *kinds: Kind) -> list[Relative]:
-    """Those of these kinds that are not on their way out, by name."""
+    """The relatives of these kinds that are not being deleted, sorted by name."""
     found = (
         other for other in relatives if other.kind in kinds and other.status not in (DELETED, "DELETING")
     )

@@ -1,4 +1,4 @@
-"""Slurm settings and GRES records. An objection counts only if the step brings it about."""
+"""Slurm settings and GRES records. An objection counts only if the step causes it."""
 
 from dataclasses import replace
 
@@ -62,10 +62,10 @@ def _ahead_of_the_nodes(situation: Situation) -> Verdicts:
         return
     spec, context = situation.target.spec, _context(situation.after, situation.after)
     on_old_nodes = _objections(Kind.CLUSTER, situation.after, replace(context, version=version_of(spec)))
-    told = _objections(Kind.CLUSTER, situation.after, context) + _objections(
+    reported = _objections(Kind.CLUSTER, situation.after, context) + _objections(
         Kind.CLUSTER, spec, _context(spec, spec)
     )
-    if any(objection.code == "slurm_too_old" for objection in _new(on_old_nodes, told)):
+    if any(objection.code == "slurm_too_old" for objection in _new(on_old_nodes, reported)):
         yield warn(
             "settings_ahead_of_nodes",
             f"This adds settings that Slurm {version_of(spec)} does not know. Hold them back until the "

@@ -1,4 +1,4 @@
-"""What a rule answers: a notice, and how much it weighs."""
+"""What a rule returns: a notice and its level."""
 
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
