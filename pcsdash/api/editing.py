@@ -1,6 +1,6 @@
 """Creating, deleting, exporting and marking resources, and the settings catalogue."""
 
-from dataclasses import asdict
+from datetime import datetime
 from typing import Annotated, Any, Self
 
 from django.shortcuts import get_object_or_404
@@ -15,7 +15,7 @@ from pcsdash.changes import exporting, planning
 from pcsdash.changes.models import Change, Step
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.fleet.ownership import flag_owner, owner_of
-from pcsdash.pcs.exports import Format
+from pcsdash.pcs.exports import Export, Format
 from pcsdash.pcs.kinds import Kind
 from pcsdash.slurm.catalogue import SETTINGS, Scope
 from pcsdash.text import storable
@@ -47,6 +47,7 @@ class Delete(Reason):
     arn: str
     name: str
     with_dependants: StrictBool = False
+    create_again: StrictBool = Field(False, description="Then create it again. Only if it is CREATE_FAILED.")
 
 
 class Owner(Body):
@@ -63,6 +64,7 @@ class ExportOut(Schema):
     filename: str
     text: str
     notes: list[str]
+    read_at: datetime | None = Field(description="When the resource was read from AWS")
 
 
 class StepExportOut(Schema):
@@ -115,26 +117,22 @@ def plan_create(request: ApiRequest, body: Create) -> Any:
 def plan_delete(request: ApiRequest, body: Delete) -> Any:
     """Plan a delete, confirmed by the resource's name. Nothing is sent."""
     (resource,) = planning.find_targets(request.user, [body.arn])
-    change = planning.plan_delete(
-        request.user, resource, body.name, body.reason, body.ticket, with_dependants=body.with_dependants
-    )
+    options = body.model_dump(include={"with_dependants", "create_again"})
+    change = planning.plan_delete(request.user, resource, body.name, body.reason, body.ticket, **options)
     return Status(201, change)
 
 
 @router.get("changes/{int:change_id}/export", response=ChangeExportOut)
 @needs(Role.VIEWER)
 def export_change(request: ApiRequest, change_id: int, format: CodeFormat = Format.CLI) -> Any:
-    """Each step as code, in order. A step that has none says why."""
+    """Each step as code, in order, built on a new read of AWS. A step that has no code says why."""
     change = get_object_or_404(scoped(request.user, Change.objects.all()), pk=change_id)
     exporting.log_export(request.user, change, format)
-    return {
-        "steps": [_step_export(step, format) for step in change.steps.select_related("resource", "location")]
-    }
+    return {"steps": [_step_export(*pair) for pair in exporting.change_as_code(change, format)]}
 
 
-def _step_export(step: Step, format: Format) -> dict[str, Any]:
+def _step_export(step: Step, export: Export | None) -> dict[str, Any]:
     why = exporting.why_unexportable(step)
-    export = None if why else asdict(exporting.step_as_code(step, format))
     return {"arn": step.arn or None, "name": step.name, "export": export, "error": why or None}
 
 

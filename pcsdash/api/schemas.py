@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from pcsdash.changes.models import Change, ChangeState, StepState
 from pcsdash.changes.models.change import PEOPLE
+from pcsdash.changes.permissions import Action, allowed_actions
 from pcsdash.fleet.findings.known_errors import KnownError, known_error
 from pcsdash.pcs.kinds import Kind, Operation
 
@@ -42,6 +43,7 @@ class KnownErrorOut(Schema):
 
 class StepOut(Schema):
     arn: str | None
+    cluster_arn: str
     name: str
     kind: Kind
     operation: Operation
@@ -95,3 +97,8 @@ class ChangeSummary(Schema):
 
 class ChangeOut(ChangeSummary):
     steps: list[StepOut]
+    allowed_actions: list[Action] = Field(description="What the caller may do to it now")
+
+    @staticmethod
+    def resolve_allowed_actions(change: Change, context: dict[str, Any]) -> list[Action]:
+        return allowed_actions(context["request"].user, change, list(change.steps.all()))

@@ -142,9 +142,7 @@ def resume(user: User, change: Change) -> Change:
         log_change(change, "resumed", f"Resumed {change}{' outside its window' if late else ''}", user)
         if unapproved:
             change.decided_by = None
-            change.note = (
-                f"Its time window has closed. {user.username} asks to run it outside the window."
-            )
+            change.note = f"Its time window has closed. {user.username} asks to run it outside the window."
             _ask_for_approval(change, user)
         else:
             _queue(change)

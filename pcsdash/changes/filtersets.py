@@ -7,9 +7,9 @@ import django_filters
 from django.db.models import Q, QuerySet
 
 from pcsdash.access.models import Account, User
-from pcsdash.changes.actions import awaiting
 from pcsdash.changes.models import Change, ChangeState, Step, StepState
 from pcsdash.changes.models.change import STARTED
+from pcsdash.changes.permissions import awaiting
 from pcsdash.lists.filtersets import StrictFilterSet, TabFilter, text_filter, yes_no_filter
 
 UNDER_WAY = Q(state__in=(*STARTED, ChangeState.AWAITING_APPROVAL))

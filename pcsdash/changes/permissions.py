@@ -66,9 +66,7 @@ def why_not(
         case Action.RETRY if change.state not in (ChangeState.FAILED, ChangeState.CANCELLED):
             return WrongState(f"Change {change.pk} is {state}. Only a failed or cancelled one is retried.")
         case Action.RETRY if failed_creation(steps) and _missing_role(user, Role.ADMIN, steps):
-            return PermissionDenied(
-                "Deleting it, to create it again, needs the admin role."
-            )
+            return PermissionDenied("Deleting it, to create it again, needs the admin role.")
         case Action.REVERT if why := why_irreversible(steps):
             return Invalid(why)
         case Action.REVERT if change.ended_at is None:

@@ -13,9 +13,9 @@ from django.views.decorators.http import require_POST
 
 from pcsdash.access.models import Role, User
 from pcsdash.access.scope import scoped
-from pcsdash.changes.actions import awaiting
 from pcsdash.changes.filtersets import FLAGGED, UNDER_WAY
 from pcsdash.changes.models import Change, ChangeState
+from pcsdash.changes.permissions import awaiting
 from pcsdash.fleet.models import Location, Problem, Resource
 from pcsdash.fleet.tasks import sync_now
 from pcsdash.fleet.triage import problems_of

@@ -3,6 +3,7 @@ from django.core.exceptions import PermissionDenied
 
 from pcsdash.audit.models import Event
 from pcsdash.changes import actions
+from pcsdash.changes.models import Change
 from pcsdash.changes.planning import plan_create, plan_delete
 from pcsdash.changes.replanning import plan_retry, plan_revert
 from pcsdash.fleet.models import Location, Resource
@@ -119,3 +120,33 @@ def test_a_delete_that_fails_says_why(cluster, sandbox, admin, carry_out):
     sandbox.fail_next_delete(cluster, "Stuck", "An interface is in use.")
     change = carry_out(plan_delete(admin, Resource.objects.get(), "genomics"))
     assert change.steps.get().error == "It ended DELETE_FAILED. Stuck: An interface is in use."
+
+
+def test_a_failed_create_is_retried_by_deleting_it_first(new_cluster, carry_out, sandbox, admin, operator):
+    failed = new_cluster("doomed")
+    for _ in range(2):
+        sandbox.fail_next_create("doomed", "NoSubnet", "The subnet is full.")
+        assert carry_out(failed).state == "failed"
+        with pytest.raises(PermissionDenied, match="admin role"):
+            plan_retry(operator, failed)
+        failed = plan_retry(admin, failed)
+        assert [step.operation for step in failed.steps.all()] == ["delete", "create"]
+    assert carry_out(failed).state == "succeeded"
+    assert list(Resource.objects.live().values_list("name", "status")) == [("doomed", "ACTIVE")]
+
+
+def test_only_a_resource_that_failed_to_be_created_is_created_again(
+    cluster, sandbox, sync, admin, api_for, carry_out
+):
+    arns = {"cpu": sandbox.add_node_group(cluster, "cpu")}
+    arns["gpu"] = sandbox.add_node_group(cluster, "gpu", status="CREATE_FAILED", settings={"Weight": "5"})
+    sync()
+    spec = Resource.objects.get(name="gpu").spec
+    refused, planned = (
+        api_for(admin).post("changes/delete", arn=arn, name=name, reason="Again", create_again=True).json()
+        for name, arn in arns.items()
+    )
+    assert "Only one that is CREATE_FAILED" in refused["detail"]
+    assert carry_out(Change.objects.get(pk=planned["id"])).state == "succeeded"
+    again = Resource.objects.live().get(name="gpu")
+    assert (again.status, again.spec) == ("ACTIVE", spec)

@@ -1,4 +1,4 @@
-"""A retry is judged as the change that it repeats was."""
+"""A retry asks again for the same thing, on the targets as they are now."""
 
 import pytest
 
@@ -18,3 +18,23 @@ def test_a_retried_revert_still_puts_back_a_value_that_would_be_refused(desk, sa
     assert "invalid_value" in [warning["code"] for warning in only_step(change)["warnings"]]
     assert desk.carry_out(change)["state"] == "succeeded"
     assert sandbox.settings(cluster) == [("Prolog", "relative.sh")]
+
+
+def test_a_retry_keeps_the_entry_that_somebody_else_added_to_an_array(desk, cluster, sandbox, sync):
+    kept, removed, ours, theirs = (f"subnet-0000000{n}" for n in range(4))
+    group = sandbox.add_node_group(cluster, "compute", subnetIds=[kept, removed])
+    sync()
+    change = desk.plan(group, {"subnetIds": [kept, ours]})
+    sandbox.edit(group, subnetIds=[kept, removed, theirs])
+    assert only_step(desk.carry_out(change))["state"] == "conflict"
+    assert desk.carry_out(desk.do("retry", change, 201))["state"] == "succeeded"
+    assert sandbox.document(group)["subnetIds"] == [kept, theirs, ours]
+
+
+def test_a_retry_keeps_what_somebody_else_did_to_a_comma_separated_list(desk, sandbox, sync):
+    cluster = sandbox.add_cluster("genomics", settings={"SchedulerParameters": "bf_window=60,defer"})
+    sync()
+    change = desk.plan(cluster, settings_patch(SchedulerParameters="bf_window=60,defer,bf_continue"))
+    sandbox.edit(cluster, settings={"SchedulerParameters": "bf_window=90,bf_interval=5"})
+    desk.carry_out(desk.do("retry", desk.carry_out(change), 201))
+    assert sandbox.settings(cluster) == [("SchedulerParameters", "bf_window=90,bf_interval=5,bf_continue")]

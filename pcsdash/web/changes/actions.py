@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST
 from pcsdash.access.models import Role, User
 from pcsdash.changes import actions, replanning
 from pcsdash.changes.models import Change
+from pcsdash.changes.permissions import require_rights
 from pcsdash.web.changes.forms import ApplyForm, NoteForm, OverrideForm
 from pcsdash.web.changes.views import find_change, render_change
 from pcsdash.web.guard import UserRequest, needs
@@ -51,7 +52,7 @@ ACTIONS = {
 @require_POST
 def act(request: UserRequest, pk: int, name: str) -> HttpResponse:
     change, action = find_change(request.user, pk), ACTIONS[name]
-    actions.require_rights(request.user, change)
+    require_rights(request.user, change)
     form = action.form(request.POST, auto_id=f"{name}_%s")
     if form.is_valid():
         with shown(request):

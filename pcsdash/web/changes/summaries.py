@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Count
+from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.template.defaultfilters import pluralize
 
 from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.models.change import UNFINISHED
+from pcsdash.fleet.models import Resource
 from pcsdash.pcs.kinds import Kind, Operation
 from pcsdash.web.wording import label_of
 
@@ -37,20 +39,49 @@ def summaries(changes: Sequence[Change]) -> list[Summary]:
     """In two queries, however many changes and steps there are."""
     steps = Step.objects.filter(change__in=changes).order_by()
     states: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    kinds: defaultdict[int, set[str]] = defaultdict(set)
-    for pk, kind, state, number in steps.values_list("change", "kind", "state").annotate(Count("pk")):
+    operations: defaultdict[int, set[str]] = defaultdict(set)
+    changing: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    skipped: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    rows = steps.values_list("change", "kind", "operation", "state")
+    for pk, kind, operation, state, number, ended in rows.annotate(Count("pk"), Count("ended_at")):
         states[pk][state] += number
-        kinds[pk].add(kind)
-    first = {step.change_id: step for step in steps.filter(position=0)}
-    return [
-        Summary(each, _headline(first[each.pk], states[each.pk].total(), kinds[each.pk]), states[each.pk])
-        for each in changes
-    ]
+        operations[pk].add(operation)
+        # A step that planning skipped, or found unchanged, has no `ended_at`.
+        changing[pk][kind] += ended if state in (StepState.SKIPPED, StepState.UNCHANGED) else number
+        skipped[pk][kind] += number if state == StepState.SKIPPED else 0
+    first = {step.change_id: step for step in with_cluster_names(steps.filter(position=0))}
+
+    def headline(pk: int) -> str:
+        step = first[pk]
+        if Operation.CREATE in operations[pk]:
+            return _create_headline(step, states[pk].total())
+        if states[pk].total() == 1:
+            return f"{step.operation.capitalize()} {step}"
+        # On a read-only account every step is skipped, and the preview is still useful for an export.
+        return _counted_headline(step, +changing[pk] or +skipped[pk])
+
+    return [Summary(each, headline(each.pk), states[each.pk]) for each in changes]
 
 
-def _headline(first: Step, targets: int, kinds: set[str]) -> str:
-    noun = first.get_kind_display() if len(kinds) == 1 else "resource"
-    return f"{first.operation.capitalize()} {first if targets == 1 else f'{targets} {noun}s'}"
+def with_cluster_names(steps: QuerySet[Step]) -> QuerySet[Step]:
+    """Add what `Step.full_name` needs. This goes by ARN, because a create has no resource yet."""
+    cluster = Resource.objects.filter(arn=OuterRef("cluster_arn")).exclude(arn=OuterRef("arn"))
+    return steps.annotate(cluster_name=Subquery(cluster.values("name")[:1]))
+
+
+def _create_headline(first: Step, steps: int) -> str:
+    cluster = getattr(first, "cluster_name", None)
+    where = f" in {cluster}" if cluster else ""
+    if first.operation == Operation.CREATE:
+        return f"Create {first}{where}"
+    return f"Delete {first}{where} and create it again" if steps == 2 else f"Delete and create again{where}"
+
+
+def _counted_headline(first: Step, kinds: Counter[str]) -> str:
+    if not kinds:
+        return "Nothing to change"
+    noun = Kind(next(iter(kinds))).label if len(kinds) == 1 else "resource"
+    return f"{first.operation.capitalize()} {kinds.total()} {noun}{pluralize(kinds.total())}"
 
 
 def fields_touched(step: Step) -> str:
@@ -73,7 +104,7 @@ class Group:
 
 
 def grouped(steps: Iterable[Step], parts: Callable[[Step], Iterable[Any]]) -> list[Group]:
-    """Each distinct JSON value among the steps' parts, the commonest first."""
+    """Each distinct JSON value among the steps' parts, the most common first."""
     groups: dict[str, Group] = {}
     for step in steps:
         for part in parts(step):
@@ -82,8 +113,13 @@ def grouped(steps: Iterable[Step], parts: Callable[[Step], Iterable[Any]]) -> li
 
 
 def notices(steps: Iterable[Step], of: Callable[[Step], list[dict[str, str]]]) -> list[list[Group]]:
-    """Warnings or impacts by code. One code may be worded differently for each target."""
+    """Each message once, with its steps, grouped by code. One code may have a message for each target."""
+
+    def distinct(step: Step) -> list[dict[str, str]]:
+        codes = {notice["message"]: notice["code"] for notice in of(step)}
+        return [{"code": code, "message": message} for message, code in codes.items()]
+
     by_code: defaultdict[str, list[Group]] = defaultdict(list)
-    for group in grouped(steps, of):
+    for group in grouped(steps, distinct):
         by_code[group.what["code"]].append(group)
     return list(by_code.values())

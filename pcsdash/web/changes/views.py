@@ -2,24 +2,24 @@
 
 from typing import Any
 
-from django.db.models import F, Q
+from django.db.models import Q
 from django.forms import Form
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.urls import path
 
-from pcsdash.access.models import Account, Role, User
-from pcsdash.access.scope import may, scoped
+from pcsdash.access.models import Role, User
+from pcsdash.access.scope import scoped
 from pcsdash.changes import waves
 from pcsdash.changes.filtersets import VIEWS, ChangeFilter, StepFilter
-from pcsdash.changes.models import Change, ChangeState, Step, StepState
+from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.models.change import MOVING, PEOPLE, WENT_WRONG
-from pcsdash.changes.replanning import why_irreversible
+from pcsdash.changes.permissions import allowed_actions, failed_creation, needs_approval, why_irreversible
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.kinds import Kind
 from pcsdash.web.changes.exports import changes_csv, steps_csv
 from pcsdash.web.changes.forms import ApplyForm, NoteForm, OverrideForm
-from pcsdash.web.changes.summaries import fields_touched, grouped, notices, summaries
+from pcsdash.web.changes.summaries import fields_touched, grouped, notices, summaries, with_cluster_names
 from pcsdash.web.coverage import coverage_of
 from pcsdash.web.downloads import wants_csv
 from pcsdash.web.guard import UserRequest, needs
@@ -64,13 +64,10 @@ def render_change(
     request: UserRequest, change: Change, refused: dict[str, Form] | None = None
 ) -> HttpResponse:
     """`refused` holds the form that was just sent, under its action, so that what was typed stays."""
-    with_clusters = change.steps.annotate(cluster_name=F("resource__cluster__name"))
-    steps: list[Step] = list(with_clusters.defer("call", "mark"))
-    filters = StepFilter(request.GET, change.steps.select_related("resource__cluster", "location__account"))
+    named = with_cluster_names(change.steps.all())
+    steps = list(named.defer("call", "mark"))
+    filters = StepFilter(request.GET, named.select_related("resource", "location__account"))
     page = page_of(request, filters.qs, ["position"], STEPS_PER_PAGE)
-    accounts = Account.objects.filter(
-        pk__in={step.account_id for step in steps if step.state == StepState.PENDING}
-    )
     forms: dict[str, Form] = {
         "apply": ApplyForm(initial={"reason": change.reason, "ticket": change.ticket}, auto_id="apply_%s"),
         "reject": NoteForm(auto_id="reject_%s"),
@@ -87,8 +84,9 @@ def render_change(
         "step_filters": filters.form,
         "names": _group_names(steps),
         "forms": forms | (refused or {}),
-        "allowed": _allowed(request.user, change, steps),
-        "needs_approval": accounts.filter(require_approval=True).exists(),
+        "allowed": allowed_actions(request.user, change, steps),
+        "needs_approval": needs_approval(change),
+        "failed_creation": failed_creation(steps),
         "irreversible": why_irreversible(steps),
         "follow_ups": Change.objects.filter(Q(reverts=change) | Q(retries=change)).exclude(applied_at=None),
         "sending": any(step.state in (StepState.WAITING, StepState.RUNNING) for step in steps),
@@ -122,28 +120,6 @@ def _group_names(steps: list[Step]) -> dict[str, str]:
     clusters = {step.cluster_arn for step in steps if step.kind == Kind.QUEUE}
     groups = Resource.objects.filter(cluster__arn__in=clusters, kind=Kind.NODE_GROUP)
     return dict(groups.values_list("aws_id", "name"))
-
-
-def _allowed(user: User, change: Change, steps: list[Step]) -> set[str]:
-    """Which actions to offer. `changes.actions` decides again when one is taken."""
-    accounts = {step.account_id for step in steps}
-    if not may(user, steps[0].role, accounts):
-        return set()
-    took_part = user.pk in (change.requested_by_id, change.applied_by_id)
-    waiting = change.state == ChangeState.AWAITING_APPROVAL
-    wrote = any(step.sent_at and step.diff for step in steps)
-    offered = {
-        "apply": change.state == ChangeState.PLANNED,
-        "approve": waiting and not took_part,
-        "override": waiting and may(user, Role.ADMIN, accounts),
-        "review": change.is_flagged and not took_part and user.pk != change.overridden_by_id,
-        "pause": change.state in MOVING and len(steps) > 1 and not change.cancelled_by_id,
-        "resume": change.state == ChangeState.PAUSED,
-        "cancel": change.ended_at is None and not change.cancelled_by_id,
-        "retry": change.state in (ChangeState.FAILED, ChangeState.CANCELLED),
-        "revert": change.ended_at is not None and wrote and not why_irreversible(steps),
-    }
-    return {action for action, is_offered in offered.items() if is_offered}
 
 
 urlpatterns = [

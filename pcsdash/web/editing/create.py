@@ -10,7 +10,7 @@ from pcsdash.access.models import Role
 from pcsdash.access.scope import scoped
 from pcsdash.changes.models import Step
 from pcsdash.changes.planning import plan_create
-from pcsdash.changes.situations import family_of, situation_of_new
+from pcsdash.changes.situations import situation_of_new
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.pcs.edits import applied
 from pcsdash.pcs.facts import group_ids
@@ -53,7 +53,15 @@ def create(request: UserRequest, kind: Kind) -> HttpResponse:
     if form.is_valid():
         with shown_at_fields(form, lambda edits: situation_of_new(location, kind, cluster, edits)):
             return redirect("change", plan_create(request.user, kind, parent, form.patch).pk)
-    context = {"form": form, "kind": kind, "cluster": cluster, "location": location, "source": source}
+    matches = _matching_groups(source, parent) if source else {}
+    context: dict[str, Any] = {
+        "form": form,
+        "kind": kind,
+        "cluster": cluster,
+        "location": location,
+        "source": source,
+    }
+    context["unmatched"] = [name for name, aws_id in matches.items() if aws_id is None]
     return render(request, "editing/create.html", context, status=422 if form.errors else 200)
 
 
@@ -72,14 +80,19 @@ def _choose_parent(request: UserRequest, kind: Kind, source: Resource | None) ->
 
 
 def _copy_of(source: Resource, parent: Parent) -> Spec:
-    """A spec like the source's, with no name yet and none of AWS's own tags."""
+    """The source's spec, without its name and without AWS's own tags."""
     spec = {**source.spec, "name": None, "tags": own_tags(source.spec["tags"])}
-    if source.kind == Kind.QUEUE and source.cluster_id:
-        # IDs mean nothing in another cluster, so a queue takes the node groups of the same names.
-        used = group_ids(spec)
-        names = {each.name for each in family_of(source.cluster_id) if each.aws_id in used}
-        groups = [
-            each for each in family_of(parent.pk) if each.kind == Kind.NODE_GROUP and each.name in names
-        ]
-        spec[QUEUE_GROUPS[0]] = [{"computeNodeGroupId": group.aws_id} for group in groups]
+    if source.kind == Kind.QUEUE:
+        ids = filter(None, _matching_groups(source, parent).values())
+        spec[QUEUE_GROUPS[0]] = [{"computeNodeGroupId": aws_id} for aws_id in ids]
     return spec
+
+
+def _matching_groups(source: Resource, parent: Parent) -> dict[str, str | None]:
+    """For each node group of a queue, by name: the ID of the group with that name in the parent, if any."""
+    if source.kind != Kind.QUEUE:
+        return {}
+    groups = Resource.objects.filter(kind=Kind.NODE_GROUP)
+    names = dict(groups.filter(cluster=source.cluster).values_list("aws_id", "name"))
+    there = dict(groups.live().filter(cluster_id=parent.pk).values_list("name", "aws_id"))
+    return {name: there.get(name) for name in (names.get(key, key) for key in group_ids(source.spec))}

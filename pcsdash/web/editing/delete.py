@@ -8,6 +8,7 @@ from pcsdash.access.models import Role
 from pcsdash.changes.planning import dependants_of, plan_delete
 from pcsdash.fleet.models import Resource
 from pcsdash.fleet.ownership import owner_of
+from pcsdash.pcs.kinds import CREATE_FAILED
 from pcsdash.refusals import Refusal
 from pcsdash.web.editing.lookup import found, resources
 from pcsdash.web.guard import UserRequest, needs
@@ -23,6 +24,9 @@ class DeleteForm(forms.Form):
                 else f"Delete these {len(dependants)} too, in this order"
             )
             self.fields["with_dependants"] = forms.BooleanField(label=label, required=False)
+        if resource.status == CREATE_FAILED:
+            label = "Then create it again, with the same configuration"
+            self.fields["create_again"] = forms.BooleanField(label=label, required=False)
         box = forms.TextInput({"autocomplete": "off", "spellcheck": "false"})
         self.fields["name"] = forms.CharField(label=f"Type {resource.name} to confirm", widget=box)
 
@@ -32,14 +36,13 @@ def delete(request: UserRequest, pk: int) -> HttpResponse:
     resource = found(request, resources(), pk, Role.ADMIN)
     data = request.POST if request.method == "POST" else None
     form = DeleteForm(data, resource, dependants_of(resource))
+    form.initial["create_again"] = "create_again" in request.GET
     if form.is_valid():
-        typed, everything = form.cleaned_data["name"], form.cleaned_data.get("with_dependants", False)
+        typed = form.cleaned_data.pop("name")
         try:
-            return redirect(
-                "change", plan_delete(request.user, resource, typed, with_dependants=everything).pk
-            )
+            return redirect("change", plan_delete(request.user, resource, typed, **form.cleaned_data).pk)
         except Refusal as refusal:
-            # Planning has read the family afresh, and may have found more of it.
+            # Planning has read the cluster again, and may have found more dependants.
             form = DeleteForm(data, resource, dependants_of(resource))
             form.add_error(None if typed == resource.name else "name", str(refusal))
     context = {

@@ -6,7 +6,7 @@ import pytest
 from pcsdash.pcs.edits import applied
 from pcsdash.pcs.kinds import Kind, Operation
 from pcsdash.pcs.patches import blank, creation, expand
-from pcsdash.pcs.review import review
+from pcsdash.pcs.review import preview
 from pcsdash.pcs.situation import Relative, Review, Situation
 
 SPECS = {
@@ -91,7 +91,7 @@ class Site:
             neighbours=tuple(other for other in others if other.kind is Kind.CLUSTER),
             **{"region": "us-east-1", "today": date(2026, 12, 25), **(facts or {})},
         )
-        return Outcome.of(review(situation))
+        return Outcome.of(preview(situation))
 
     def _add(self, kind, name, status="ACTIVE", **fields):
         spec = applied(kind, blank(kind), creation(kind, {**SPECS[kind], "name": name, **_patch(**fields)}))

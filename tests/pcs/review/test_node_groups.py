@@ -54,7 +54,7 @@ def test_a_retry_replaces_nodes_too(site):
     site.group(status="UPDATE_FAILED", amiId="ami-2")
     group = site.resources["compute"]
     edits = restated(group.kind, group.spec, {"amiId": "ami-2"})
-    assert list(site.judge(Operation.UPDATE, group, edits).warnings) == ["replaces_nodes"]
+    assert list(site.judge(Operation.UPDATE, group, edits).warnings) == ["replaces_nodes", "resend"]
 
 
 def test_a_group_with_no_nodes_has_none_to_lose(site):
@@ -65,7 +65,7 @@ def test_a_group_with_no_nodes_has_none_to_lose(site):
 
 def test_new_subnets_affect_only_later_launches(site):
     outcome = site.update("compute", subnetIds=["subnet-00000002"])
-    assert (outcome.warnings, list(outcome.impacts)) == ({}, ["later_launches"])
+    assert (list(outcome.warnings), list(outcome.impacts)) == (["drops_entries"], ["later_launches"])
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 import pytest
 
 from pcsdash.changes.models import Change
-from pcsdash.changes.planning import find_targets, plan_update
+from pcsdash.changes.planning import find_targets, plan_create, plan_update
 from pcsdash.fleet.accounts import change_account
+from pcsdash.pcs.kinds import Kind
 from pcsdash.sandbox import AwsError
 from tests.support.pages import page_of, queries_for, words
 
@@ -217,3 +218,32 @@ def test_the_preview_warns_of_a_failed_child_that_would_halt_the_rollout(
     sandbox.add_node_group(cluster, "gpu", status="CREATE_FAILED")
     sync(full=True)
     assert words(client.get(switch("on"))).count("while node group gpu is CREATE_FAILED") == 1
+
+
+def test_a_large_preview_counts_what_would_change_and_gives_each_warning_once(
+    client, sandbox, sync, operator
+):
+    arns = [sandbox.add_cluster(f"c-{n}", settings={"KillWait": "60" if n < 2 else "30"}) for n in range(6)]
+    sync()
+    change = plan_update(operator, dict.fromkeys(find_targets(operator, arns), KILL_WAIT))
+    for action in ("", "cancel/"):
+        if action:
+            client.post(f"/changes/{change.pk}/{action}")
+        text = words(client.get(f"/changes/{change.pk}/"))
+        assert ("Update 4 clusters" in text, text.count("Job submission and scheduling pause")) == (True, 1)
+
+
+def test_a_failed_create_offers_to_delete_and_create_again(cluster, sandbox, client_for, admin, sync, work):
+    client, (parent,) = client_for(admin), find_targets(admin, [cluster])
+    group = sandbox.add_node_group(cluster, "compute").rpartition("/")[2]
+    sync()
+    spec = {"name": "batch", "computeNodeGroupConfigurations": [{"computeNodeGroupId": group}]}
+    url = f"/changes/{plan_create(admin, Kind.QUEUE, parent, spec).pk}/"
+    sandbox.fail_next_create("batch", "Invalid", "The settings of the cluster might be incompatible.")
+    client.post(f"{url}apply/", ACCEPT)
+    work()
+    text = words(client.get(url))
+    assert ("Delete and create again…" in text, "corrected update" in text) == (True, False)
+    assert "Delete queue batch in genomics and create it again" in words(
+        client.post(f"{url}retry/", follow=True)
+    )

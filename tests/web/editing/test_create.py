@@ -80,8 +80,10 @@ def test_a_queue_copied_to_another_cluster_takes_its_groups_by_name(sandbox, mir
     namesake = mirrored(sandbox.add_node_group(there, "compute"))
     queue = mirrored(sandbox.add_queue(here, "batch", node_groups=groups))
     form = open_form("queue-create", copy=queue.pk, parent=namesake.cluster_id)
+    assert "also uses only-here. Cluster there has no node group with that name." in form.html
     form["name"] = "batch"
     assert form.diff()["computeNodeGroupConfigurations"] == [{"computeNodeGroupId": namesake.aws_id}]
+    assert "Create queue batch in there" in form.client.get(reverse("change", args=[form.plan().pk])).text
 
 
 def test_an_outsider_can_neither_see_use_nor_copy_another_accounts_things(

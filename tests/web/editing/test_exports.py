@@ -1,8 +1,10 @@
+from datetime import datetime, timedelta
 from io import BytesIO
 from zipfile import ZipFile
 
 import pytest
 from django.urls import reverse
+from django.utils import timezone
 
 from pcsdash.audit.models import Event
 from pcsdash.changes.planning import plan_create, plan_delete, plan_update
@@ -31,12 +33,11 @@ def test_a_viewer_exports_a_read_only_accounts_step_with_complete_lists(
     sandbox, cluster, operator, exported, format
 ):
     change = plan_update(operator, {cluster: PATCH})
-    calls = len(sandbox.calls)
     download = exported(change, format=format, download="")
     assert download["Content-Disposition"] == f'attachment; filename="cluster-genomics.{format.extension}"'
     assert "/opt/p.sh" in download.text
     assert "60" in download.text
-    assert len(sandbox.calls) == calls
+    assert sandbox.writes == []
 
 
 def test_a_resources_text_stays_text_on_the_page(cluster, client_for, viewer):
@@ -53,10 +54,9 @@ def test_creates_and_deletes_export_too(sandbox, cluster, mirrored, admin, expor
     assert "aws pcs delete-compute-node-group" in exported(plan_delete(admin, group, "compute")).text
 
 
-def test_an_export_says_when_its_target_has_moved_since_the_plan(sandbox, cluster, operator, exported, sync):
+def test_an_export_says_when_its_target_has_moved_since_the_plan(sandbox, cluster, operator, exported):
     change = plan_update(operator, {cluster: PATCH})
     sandbox.edit(cluster.arn, settings={"KillWait": "99", "Epilog": "/theirs"})
-    sync(full=True)
     page = exported(change).text
     assert "It has changed since this was planned" in page
     assert "/theirs" in page
@@ -102,3 +102,30 @@ def test_downloads_and_rest_exports_are_events(cluster, operator, viewer, export
     api_for(viewer).get(f"changes/{change.pk}/export")
     api_for(viewer).get(f"resources/{cluster.pk}/export")
     assert list(events.values_list("actor", "arn")) == [("viewer", cluster.arn)] * 4
+
+
+def test_the_second_of_two_exports_for_one_queue_keeps_what_the_first_did(
+    sandbox, cluster, mirrored, operator, api_for
+):
+    groups = [sandbox.add_node_group(cluster.arn, name) for name in ("old", "first", "second")]
+    old, first, second = ({"computeNodeGroupId": arn.rpartition("/")[2]} for arn in groups)
+    queue = mirrored(sandbox.add_queue(cluster.arn, "batch", groups[:1]))
+    patch = {
+        "computeNodeGroupConfigurations": [old, second],
+        "slurmConfiguration": {"slurmCustomSettings": {"MaxTime": "60"}},
+    }
+    change = plan_update(operator, {queue: patch})
+    sandbox.edit(queue.arn, computeNodeGroupConfigurations=[old, first], settings={"DefaultTime": "10"})
+    asked = timezone.now()
+
+    (step,) = api_for(operator).get(f"changes/{change.pk}/export").json()["steps"]
+    for kept in ("DefaultTime", "MaxTime", *old.values(), *first.values(), *second.values()):
+        assert kept in step["export"]["text"]
+    assert datetime.fromisoformat(step["export"]["read_at"]) > asked - timedelta(milliseconds=1)
+    assert any(note.startswith("Read from AWS at") for note in step["export"]["notes"])
+
+
+def test_an_export_says_when_aws_could_not_be_read(sandbox, cluster, client_for, viewer):
+    sandbox.inject("denied", "GetCluster")
+    page = client_for(viewer).get(reverse("resource-export", args=[cluster.pk])).text
+    assert ("could not be read just now" in page, "Read from AWS at" in page) == (True, False)
