@@ -19,6 +19,7 @@ from pcsdash.fleet.models import Resource
 from pcsdash.pcs.kinds import Kind
 from pcsdash.web.changes.exports import changes_csv, steps_csv
 from pcsdash.web.changes.forms import ApplyForm, NoteForm, OverrideForm
+from pcsdash.web.changes.gates import gate_context
 from pcsdash.web.changes.summaries import fields_touched, grouped, notices, summaries, with_cluster_names
 from pcsdash.web.coverage import coverage_of
 from pcsdash.web.downloads import wants_csv
@@ -93,6 +94,7 @@ def render_change(
         "next_wave_at": waves.next_wave_at(change) if change.state in MOVING else None,
         "window_closed": waves.window_has_closed(change),
         **_review(steps),
+        **gate_context(change, steps),
     }
     return render(request, "changes/page.html", context, status=422 if refused else 200)
 
