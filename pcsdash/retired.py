@@ -4,10 +4,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from datetime import date, datetime
 
+from pcsdash.audit.log import transaction
+from pcsdash.aws.pcs import Receipt
+from pcsdash.changes.decision import End, News, Send, Unread, Wait, carried_by, decide, mark_of
+from pcsdash.changes.models import Step, StepState
+from pcsdash.changes.steps import facts_of, poll
+from pcsdash.changes.transitions import commit, store_news
 from pcsdash.fleet.findings.rules import Snapshot, findings_in
-from pcsdash.fleet.models import Problem, Resource
+from pcsdash.fleet.models import Location, Problem, Resource
+from pcsdash.fleet.reading import Reading
 from pcsdash.pcs.kinds import Kind
-from pcsdash.pcs.spec import Spec
+from pcsdash.pcs.requests import Call
+from pcsdash.pcs.spec import Document, Spec
 
 
 @dataclass(frozen=True)
@@ -65,3 +73,46 @@ def faults_of(region: Region) -> list[Fault]:
         Fault(members[it.resource.pk] if it.resource else None, it.code, it.message, it.advice, it.severity)
         for it in findings_in(Snapshot(region.name, rows, region.today, region.end_of_life))
     ]
+
+
+def send(step: Step, location: Location, judged: Reading | None = None) -> None:
+    poll(step)
+
+
+def watch(step: Step, location: Location) -> None:
+    poll(step)
+
+
+def is_overdue(step: Step) -> bool:
+    return facts_of(step).is_overdue
+
+
+def look_again(step: Step, progress: str) -> None:
+    commit(
+        step, decide(facts_of(step), Unread(progress)) if step.state == StepState.RUNNING else Wait(progress)
+    )
+
+
+def commit_intent(step: Step, call: Call, document: Document | None) -> bool:
+    if step.accepted:
+        step.renew(tries=0)
+    edits = carried_by(call, step.edits) if step.operation == "update" else step.edits
+    return commit(step, Send(call, edits, mark_of(document) if document else None))
+
+
+def commit_accepted(step: Step, receipt: Receipt) -> None:
+    """The caller keeps the lease."""
+    arn = (receipt.document or {}).get("arn", "")
+    with transaction():
+        store_news(step, Wait(step.progress, News.ACCEPTED, arn, receipt.request_id))
+
+
+def commit_turned_away(step: Step, why: str, unsent_since: datetime | None) -> None:
+    commit(step, Wait(why, News.TURNED_AWAY, unsent_since=unsent_since))
+
+
+def end(step: Step, state: StepState, error: str = "", request_id: str = "") -> None:
+    landed = (
+        [edit for edit in step.edits if edit.moves] if state == StepState.SUCCEEDED else step.landed_edits
+    )
+    commit(step, End(state, error, request_id, landed))

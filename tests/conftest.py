@@ -5,7 +5,7 @@ AWS
     account          "research": the sandbox's default account in us-east-1, writable.
     other_account    "engineering": another ID, through a role. Seed it with `account=other_account.id`.
     sync(full=False) Syncs every account in this process, and returns the failures in words.
-    work()           Plays the worker in this process, until no step or change moves.
+    work()           Runs the steps' sweep and its tasks in this process, until no step or change moves.
 
 People, whose password is `tests.conftest.PASSWORD`
     admin, operator, second_operator, auditor, viewer    That role on all accounts.
@@ -30,14 +30,12 @@ from contextlib import ExitStack
 import pytest
 from django.conf import settings
 from django.db import connections
-from django.test import Client, TestCase
-from django.utils import timezone
+from django.test import Client
 
 from pcsdash.access.models import Grant, Role, User
 from pcsdash.access.tokens import create_token
 from pcsdash.aws import credentials
-from pcsdash.changes import steps, waves
-from pcsdash.changes.models.change import STARTED, UNFINISHED, Change, Step
+from pcsdash.changes.models.change import Change, Step
 from pcsdash.fleet.accounts import add_account
 from pcsdash.fleet.sync import sync_all
 from pcsdash.sandbox import DEFAULT_REGION, Sandbox
@@ -45,6 +43,7 @@ from tests.support import programs
 from tests.support.api import Api
 from tests.support.audit_log import allow_flush
 from tests.support.browser import running_chromium, watched_page
+from tests.support.changes import sweep
 from tests.support.servers import running_postgres
 from tests.support.stack import DATABASE, Stack
 
@@ -113,26 +112,16 @@ def sync(db, sandbox):
 @pytest.fixture
 def work(db, sandbox):
     def progress():
-        columns = ("pk", "state", "wave", "tries", "accepted", "call", "mark")
+        columns = ("pk", "state", "wave", "tries", "accepted", "call", "mark", "landed_rows")
         return [
             *Change.objects.order_by("pk").values_list("pk", "state"),
             *Step.objects.values_list(*columns),
         ]
 
-    def one_round():
-        for pk in Change.objects.filter(state__in=STARTED).order_by("pk").values_list("pk", flat=True):
-            waves.release(pk)
-        # A step has no due time until its wave is released.
-        released = Step.objects.filter(state__in=UNFINISHED, due_at__isnull=False)
-        released.update(due_at=timezone.now())
-        for pk in released.values_list("pk", flat=True):
-            steps.advance(pk)
-
     def run():
         for _ in range(500):
             before = progress()
-            with TestCase.captureOnCommitCallbacks(execute=True):
-                one_round()
+            sweep()
             if progress() == before:
                 return
         pytest.fail("The work never settled.")

@@ -71,7 +71,7 @@ def why_not(
             return Invalid(why)
         case Action.REVERT if change.ended_at is None:
             return WrongState(f"Change {change.pk} is {state}. Only one that has ended can be reverted.")
-        case Action.REVERT if not any(step.sent_at and step.diff for step in steps):
+        case Action.REVERT if not any(step.landed_rows for step in steps):
             return WrongState(f"Change {change.pk} wrote nothing, so there is nothing to revert.")
     return None
 

@@ -26,10 +26,7 @@ def plan_revert(user: User, change: Change, reason: str = "", ticket: str = "") 
     """Undo what the change wrote, and touch nothing else."""
     with refusals_logged(user, f"revert {change}", change):
         require_allowed(user, change, Action.REVERT)
-        steps = list(change.steps.select_related("resource"))
-        undo = {step.resource: edits for step in steps if step.resource and (edits := _written(step))}
-        if not undo:
-            raise WrongState(f"Change {change.pk} wrote nothing, so there is nothing to revert.")
+        undo = _landed(list(change.steps.all()))
         return drafts.save_change(user, _draft_undoing(undo), reason, ticket or change.ticket, reverts=change)
 
 
@@ -63,15 +60,20 @@ def plan_retry(user: User, change: Change, reason: str = "", ticket: str = "") -
         )
 
 
-def _written(step: Step) -> list[Edit]:
-    """The edits that took effect. A step that went wrong after sending may have left some."""
-    edits = [edit for edit in step.edits if edit.moves]
-    if step.state == StepState.SUCCEEDED:
-        return edits
-    if step.state in WENT_WRONG and step.sent_at and step.resource:
-        absent = missing(Kind(step.kind), step.resource.spec, edits)
-        return [edit for edit in edits if edit not in absent]
-    return []
+def _landed(steps: list[Step]) -> dict[Resource, list[Edit]]:
+    """What the steps changed. Targets are found by ARN, since an account can be removed and added again."""
+    wrote = [step for step in steps if step.landed_rows]
+    resources = Resource.objects.in_bulk([step.arn for step in wrote], field_name="arn")
+    if removed := [step for step in wrote if step.arn not in resources]:
+        step = removed[0]
+        raise WrongState(
+            f"It changed {step} in account {step.account_id}, {step.region}, which is no longer in pcsdash. "
+            "Add that account and region again, and revert once they have synced."
+        )
+    return {
+        resources[step.arn]: [edit for edit in step.landed_edits if _can_be_put_back(Kind(step.kind), edit)]
+        for step in wrote
+    }
 
 
 def _can_be_put_back(kind: Kind, edit: Edit) -> bool:

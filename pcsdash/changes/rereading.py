@@ -1,23 +1,106 @@
-"""Reading a step's target and its family afresh, just before a call and while following one."""
+"""Reading from AWS what a step's next decision needs, and no more."""
 
+from dataclasses import replace
 from datetime import datetime
 
+from django.db.models import Q
 from django.utils import timezone
 
 from pcsdash.audit.log import transaction
+from pcsdash.aws import pcs
+from pcsdash.aws.calls import ready
 from pcsdash.aws.credentials import Patience
+from pcsdash.aws.errors import AwsError, NoAnswer, Throttled
+from pcsdash.changes.decision import Facts, Phase, Read, StillBusy, Unread, is_settled
 from pcsdash.changes.models import Step
+from pcsdash.changes.situations import situation_of, situation_of_new
+from pcsdash.changes.transitions import take_lock
 from pcsdash.fleet.crawl import Crawl
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.fleet.reading import Reading, read
 from pcsdash.fleet.record import record
-from pcsdash.pcs.edits import diff
-from pcsdash.pcs.kinds import Address, Kind, Operation
+from pcsdash.pcs.edits import diff, load_edits
+from pcsdash.pcs.kinds import TRANSITIONS, Address, Kind, Operation
 from pcsdash.text import storable
+
+_LOCKED = Unread("Waiting for another change to finish here.")
 
 
 class Overtaken(Exception):
-    """The mirror knows of a newer state than was just read, so nothing may be built or judged on the read."""
+    """The mirror has a newer state than was just read, so nothing may be built or judged on the read."""
+
+
+def read_for(step: Step, facts: Facts) -> Read | StillBusy | Unread:
+    """A waiting step costs one Get at most. A step that may send takes its lock and reads its cluster."""
+    if step.location is None or not (facts.may_send or facts.has_open_call):
+        return Unread("There is nothing to send or to follow.")
+    if not step.lock and Step.objects.filter(lock=step.lock_name).exists():
+        return _LOCKED
+    try:
+        return _still_busy(step, facts, step.location) or _read_afresh(step, facts, step.location)
+    except Overtaken:
+        return Unread("AWS's last answer was out of date, so it will be read again.")
+    except AwsError as error:
+        if facts.phase is not Phase.UNSENT or isinstance(error, Throttled | NoAnswer):
+            return Unread(f"Cannot reach it just now. {error}")
+        return Unread(str(error), is_final=True, request_id=error.request_id)
+
+
+def _still_busy(step: Step, facts: Facts, location: Location) -> StillBusy | None:
+    """Ask whether what the step last saw in transition still is. If so, there is nothing to record."""
+    resources = location.resources.live().order_by("name")
+    if facts.has_open_call and facts.mark is None and not facts.is_tagging:
+        busy = [each for each in resources.filter(arn=step.arn) if not is_settled(each.status)]
+    elif facts.phase is Phase.UNSENT and facts.progress:
+        family = Q(arn=step.cluster_arn) | Q(cluster__arn=step.cluster_arn)
+        wanted = family if step.cluster_arn else Q(kind=Kind.CLUSTER, status="CREATING")
+        busy = list(resources.filter(wanted, status__in=TRANSITIONS))
+    else:
+        return None
+    if busy:
+        document = pcs.get(location.place(Patience.INTERACTIVE), busy[0].address)
+        if document and document["status"] == busy[0].status:
+            return StillBusy([each.relative for each in busy])
+    return None
+
+
+def _read_afresh(step: Step, facts: Facts, location: Location) -> Read | Unread:
+    if facts.may_send:
+        # The lock comes before the read, or another step could write between the read and our call.
+        if not take_lock(step):
+            return _LOCKED
+        # Loading the writer's credentials can take seconds, which must not come between the two either.
+        ready(step.writer, "pcs")
+    if not step.arn:
+        return _read_for_create(step, facts, location)
+    if facts.may_send:
+        read_family(step, location)
+    reading = read_target(step, location)
+    if reading.document is None:
+        return Read(None, {})
+    resource = Resource.objects.get(arn=step.arn)
+    # Tags that the step leaves alone may be unreadable. Then the last that were read stand in.
+    spec = reading.spec if reading.tags is not None else reading.spec | {"tags": resource.spec["tags"]}
+    dropped = [edit for edit in load_edits(resource.expected_edits) if edit not in facts.edits]
+    found = Read(reading.document, spec, dropped=dropped, started=reading.started)
+    if not facts.may_send:
+        return found
+    # The mirror may have kept another read. The call is built on ours, so ours is the one to judge.
+    resource.status, resource.spec = reading.document["status"], spec
+    situation = situation_of(facts.operation, resource, [], restoring=step.change.restores)
+    return replace(found, situation=situation)
+
+
+def _read_for_create(step: Step, facts: Facts, location: Location) -> Read | Unread:
+    """Without a reply there is no ARN, so what an unanswered create made is found by its name."""
+    cluster = read_family(step, location)
+    if cluster and cluster.gone_at:
+        return Unread(f"{cluster.title} no longer exists.", is_final=True)
+    situation = situation_of_new(location, facts.kind, cluster, facts.edits)
+    namesakes = location.resources.live().filter(kind=step.kind, cluster=cluster, name=step.name)
+    if facts.has_open_call and (made := namesakes.first()):
+        return Read(made.document, made.spec, situation)
+    return Read(None, {}, situation)
 
 
 def read_target(step: Step, location: Location) -> Reading:

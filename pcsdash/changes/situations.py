@@ -1,4 +1,4 @@
-"""Gathering what a review needs from the mirror, and what stands in a step's way."""
+"""Gathering what a review needs from the mirror."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,7 +10,7 @@ from django.utils import timezone
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.fleet.ownership import owner_of
 from pcsdash.pcs.edits import Edit, applied
-from pcsdash.pcs.kinds import Kind, Operation, has_failed, in_transition
+from pcsdash.pcs.kinds import Kind, Operation
 from pcsdash.pcs.patches import blank
 from pcsdash.pcs.situation import Relative, Situation
 
@@ -64,22 +64,3 @@ def _situation(
         family=tuple(other.relative for other in others if other.kind != Kind.CLUSTER),
         end_of_life=settings.END_OF_LIFE,
     )
-
-
-def waiting_for(situation: Situation) -> str:
-    """What is in transition and must settle first, in words, or ""."""
-    members = [situation.target, *filter(None, [situation.cluster]), *situation.family]
-    creating = [cluster for cluster in situation.neighbours if cluster.status == "CREATING"]
-    return _statuses([member for member in members if in_transition(member.status)] + creating)
-
-
-def blocked_by(situation: Situation) -> str:
-    """The failed children for which AWS would refuse a cluster's update, in words, or ""."""
-    is_cluster_update = situation.operation is Operation.UPDATE and situation.target.kind is Kind.CLUSTER
-    if not is_cluster_update or all(edit.is_tag for edit in situation.edits):
-        return ""
-    return _statuses([child for child in situation.family if has_failed(child.status)])
-
-
-def _statuses(resources: list[Relative]) -> str:
-    return ", ".join(f"{each.kind.label} {each.name} is {each.status}" for each in resources)

@@ -1,24 +1,35 @@
-"""One look at a step, by whichever worker claims it. A look is short, and safe to repeat."""
+"""One poll of a step, by whichever worker claims it: read, decide, commit. It is short and safe to repeat."""
 
 import logging
+from dataclasses import replace
+from datetime import timedelta
 
+from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
-from pcsdash.aws.errors import AwsError, NoAnswer, Throttled
+from pcsdash.access.models import Role, User
+from pcsdash.access.scope import may
+from pcsdash.aws import pcs
+from pcsdash.aws.errors import AwsError, Busy
+from pcsdash.changes import waves
+from pcsdash.changes.decision import MAX_READ_AGE, Expired, Facts, Phase, Read, Reply, Send, Unread, decide
+from pcsdash.changes.drafts import read_only
 from pcsdash.changes.models import Step, StepState
 from pcsdash.changes.models.change import MOVING
-from pcsdash.changes.rereading import Overtaken
-from pcsdash.changes.sending import send
-from pcsdash.changes.transitions import end, look_again
-from pcsdash.changes.watching import watch
+from pcsdash.changes.rereading import read_for
+from pcsdash.changes.transitions import commit
+from pcsdash.pcs.edits import load_edits
+from pcsdash.pcs.kinds import Kind, Operation
+from pcsdash.pcs.requests import Call
 from pcsdash.work import LeaseLost
 
 logger = logging.getLogger(__name__)
 
 
 def due_steps() -> QuerySet[Step]:
-    """The steps that need a look. In a paused change those are the ones that hold a lock."""
+    """The steps to poll now. In a paused change, those are the ones that hold a lock."""
     return Step.due().filter(Q(change__state__in=MOVING) | Q(lock__isnull=False))
 
 
@@ -26,29 +37,89 @@ def advance(step_id: int) -> None:
     if (step := Step.claim(step_id)) is None:
         return
     try:
-        _look(step)
+        poll(step)
     except LeaseLost:
         logger.info("Step %s was cancelled or taken over", step_id)
 
 
-def _look(step: Step) -> None:
-    if step.location is None:
-        return end(step, StepState.FAILED, "Its account or region has been removed from pcsdash.")
+def poll(step: Step) -> None:
+    """Move a leased step on, and give up its lease."""
     try:
-        if step.state == StepState.RUNNING:
-            return watch(step, step.location)
-        return send(step, step.location)
-    except Overtaken:
-        return look_again(step, "AWS's last answer was out of date, so it will be read again.")
-    except AwsError as error:
-        # Once a call is out, no failure to read says anything about its outcome.
-        if step.state == StepState.RUNNING or isinstance(error, Throttled | NoAnswer):
-            return look_again(step, f"Cannot reach it just now. {error}")
-        return end(step, StepState.FAILED, str(error), error.request_id)
+        facts = facts_of(step)
+        seen = read_for(step, facts)
+        decision = decide(facts, seen)
+        if commit(step, decision) and isinstance(decision, Send):
+            assert isinstance(seen, Read)
+            commit(step, decide(facts, _call(step, facts, decision, seen)))
     except (LeaseLost, DatabaseError):
         raise
     except Exception as error:
-        # A fault of ours must show on the step, and must not hold the cluster's lock past the time limit.
+        # A bug of ours must show on the step, and must not hold the cluster's lock past the time limit.
         logger.exception("Could not carry out step %s", step.pk)
-        step.refresh_from_db(fields=["state"])
-        return look_again(step, f"pcsdash met an error of its own: {error!r}")
+        step.refresh_from_db(fields=["state", "accepted", "tries", "started_at", "sent_at"])
+        commit(step, decide(facts_of(step), Unread(f"pcsdash met an error of its own: {error!r}")))
+
+
+def facts_of(step: Step) -> Facts:
+    now, phase = timezone.now(), _phase(step)
+    return Facts(
+        operation=Operation(step.operation),
+        kind=Kind(step.kind),
+        edits=step.edits,
+        now=now,
+        started_at=step.started_at or now,
+        phase=phase,
+        previewed_warnings=frozenset((warning["code"], warning["subject"]) for warning in step.warnings),
+        paused=phase is Phase.UNSENT and not waves.may_send(step.change),
+        removed=step.location is None,
+        forbidden="" if phase is Phase.ACCEPTED else _forbidden(step),
+        progress=step.progress,
+        landed=step.landed_edits,
+        call=Call(**step.call) if step.call else None,
+        carried=load_edits(step.carried_rows),
+        mark=step.mark,
+        tries=step.tries,
+        since_call=now - (step.sent_at or now),
+        # A call ends within one lease, and the second is for AWS's Get to catch up.
+        resend_after=timedelta(seconds=2 * settings.LEASE_SECONDS),
+    )
+
+
+def _phase(step: Step) -> Phase:
+    if step.state != StepState.RUNNING:
+        return Phase.UNSENT
+    if not step.tries:
+        return Phase.BETWEEN_CALLS
+    return Phase.ACCEPTED if step.accepted else Phase.UNANSWERED
+
+
+def _forbidden(step: Step) -> str:
+    """Rights are checked again now, since a step may run long after it was applied."""
+    if step.location is None:
+        return ""
+    change, account = step.change, step.location.account
+    if not account.writable:
+        return read_only(account.name)
+    if account.require_approval and not (change.decided_by_id or change.overridden_by_id):
+        return f"Account {account} now requires approval, which this change does not have."
+    for user in User.objects.filter(pk__in=[change.applied_by_id, change.decided_by_id]):
+        if not may(user, step.role, [account.pk]):
+            return f"{user.username} no longer has the {step.role} role on account {account}."
+    if (admin := change.overridden_by) and not may(admin, Role.ADMIN, [account.pk]):
+        return f"{admin.username}, who skipped the approval, is no longer an admin of account {account}."
+    return ""
+
+
+def _call(step: Step, facts: Facts, send: Send, basis: Read) -> Reply | Expired:
+    call = send.call
+    if not call.is_tagging:
+        call = replace(call, params={**call.params, "clientToken": step.client_token})
+    step.renew()
+    if basis.started and timezone.now() - basis.started > MAX_READ_AGE:
+        return Expired()
+    try:
+        receipt = pcs.send(step.writer, facts.kind, call)
+    except AwsError as error:
+        again = read_for(step, facts) if isinstance(error, Busy) else None
+        return Reply(call, error, mark=send.mark, read=again if isinstance(again, Read) else None)
+    return Reply(call, request_id=receipt.request_id, arn=(receipt.document or {}).get("arn", ""))

@@ -1,10 +1,8 @@
-"""Each move of a leased step, committed with its event. All of them fail if the lease has been lost."""
+"""Storing a leased step's decision, with its event. Everything here fails if the lease has been lost."""
 
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime, timedelta
-from typing import Any
 
 from django.conf import settings
 from django.db import IntegrityError
@@ -12,148 +10,144 @@ from django.utils import timezone
 
 from pcsdash.audit.log import transaction
 from pcsdash.audit.models import Outcome
-from pcsdash.aws.pcs import Receipt
 from pcsdash.changes import waves
+from pcsdash.changes.decision import PAUSED, Decision, End, News, Send, Wait
 from pcsdash.changes.journal import log_step
 from pcsdash.changes.models import Step, StepState
 from pcsdash.fleet.models import ExpectedCreation, Resource
-from pcsdash.pcs.edits import Edit, dump_edits, missing
-from pcsdash.pcs.kinds import UPDATE_FAILED, Kind, Operation
-from pcsdash.pcs.requests import Call
-from pcsdash.pcs.spec import Document
+from pcsdash.pcs.edits import dump_edits
+from pcsdash.pcs.kinds import Operation
 from pcsdash.text import storable
 from pcsdash.work import from_now
 
-# For waiting to send, and again for the outcome. CloudFormation allows an update up to 160 minutes.
-TIME_LIMIT = timedelta(hours=3)
+# A step that has waited long is polled less often: after a tenth of its age, and at least every six sweeps.
+_PAUSE_PER_AGE = 0.1
+_LONGEST_PAUSE_IN_SWEEPS = 6
 
 
-def mark_of(document: Document) -> list[Any]:
-    """What tells a document that has moved since a call from one that has not."""
-    return list(storable([document["status"], document["modifiedAt"], document.get("errorInfo", [])]))
+def commit(step: Step, decision: Decision) -> bool:
+    """Store the decision. False if it was to send and the change has just been paused, so the step waits."""
+    if isinstance(decision, Wait) and decision.news is None:
+        _wait(step, decision.reason)
+        return True
+    with _change_locked(step):
+        match decision:
+            case Wait():
+                store_news(step, decision)
+                _wait(step, decision.reason)
+                if decision.unsent_since:
+                    waves.move(step.change)  # It may have been cancelled or halted meanwhile.
+            case Send() if step.state != StepState.RUNNING and not waves.may_send(step.change):
+                _wait(step, PAUSED)
+                return False
+            case Send():
+                _store_intent(step, decision)
+            case End():
+                _end(step, decision)
+    return True
 
 
 def take_lock(step: Step) -> bool:
     """Become the one step that may write to the cluster, or that may create one in the region."""
+    if step.lock:
+        return True
     try:
         # The change is locked first, or this could deadlock with the holder as it fails and skips this step.
-        with _moving(step):
-            step.renew(lock=step.cluster_arn or f"{step.account_id}/{step.region}")
+        with _change_locked(step):
+            step.renew(lock=step.lock_name)
     except IntegrityError:
         return False
     return True
 
 
-def is_overdue(step: Step) -> bool:
-    return step.started_at is not None and timezone.now() - step.started_at > TIME_LIMIT
-
-
-def look_again(step: Step, progress: str) -> None:
-    """Give the step up until the next look. One that has sent nothing holds no lock meanwhile."""
-    if step.state == StepState.RUNNING and is_overdue(step):
-        return end(step, StepState.FAILED, f"Outcome unknown after three hours. {progress}")
+def _wait(step: Step, reason: str) -> None:
+    """Give up the lease until the next poll. A step that has sent nothing holds no lock meanwhile."""
     unsent = {} if step.state == StepState.RUNNING else {"state": StepState.WAITING, "lock": None}
+    age = (timezone.now() - step.started_at).total_seconds() if step.started_at else 0
     # Sweeps come every WATCH_SECONDS, and a full interval from now would just miss the next one.
-    step.release(progress=storable(progress), due_at=from_now(settings.WATCH_SECONDS / 2), **unsent)
-    return None
+    sweeps = min(max(age * _PAUSE_PER_AGE / settings.WATCH_SECONDS, 1), _LONGEST_PAUSE_IN_SWEEPS) - 0.5
+    step.release(progress=storable(reason), due_at=from_now(sweeps * settings.WATCH_SECONDS), **unsent)
 
 
-def commit_intent(step: Step, call: Call, document: Document | None) -> bool:
-    """Record the call that is about to be sent. False if the change may no longer send."""
-    request = storable({"operation": call.operation, "params": call.params})
-    is_repeat = request == step.call
-    with _moving(step):
-        if step.state != StepState.RUNNING and not waves.may_send(step.change):
-            return False
-        step.renew(
-            started_at=step.started_at if step.state == StepState.RUNNING else timezone.now(),
-            state=StepState.RUNNING,
-            call=request,
-            # AWS may answer a known token with its first result, whatever the body now says.
-            client_token=step.client_token if is_repeat else str(uuid.uuid4()),
-            tries=step.tries + 1 if is_repeat or not step.accepted else 1,
-            mark=mark_of(document) if document else None,
-            accepted=False,
-            sent_at=timezone.now(),
-            progress=f"Sending {call.operation}.",
-        )
-        _expect(step, True)
-        summary = f"Sending {call.operation} for {step}"
-        log_step(step, "step.sending", summary, request=request, client_token=step.client_token)
-    return True
+def store_news(step: Step, wait: Wait) -> None:
+    """Store what the step has learned about its call, inside a transaction."""
+    made = {"arn": wait.arn, "cluster_arn": step.cluster_arn or wait.arn} if wait.arn and not step.arn else {}
+    match wait.news:
+        case News.ACCEPTED:
+            step.renew(accepted=True, request_id=wait.request_id, **made)
+            log_step(step, "step.accepted", f"AWS accepted {step.call['operation']} for {step}")
+        case News.FOUND:
+            step.renew(accepted=True, **made)
+        case News.MOVING:
+            step.renew(mark=None)
+        case News.LANDED:
+            step.renew(tries=0, landed_rows=dump_edits(wait.landed))
+            _expect(step, True)
+        case News.TURNED_AWAY:
+            step.renew(tries=step.tries - 1)
+            if wait.unsent_since:
+                step.renew(state=StepState.WAITING, started_at=wait.unsent_since)
+                _expect(step, False)
+            log_step(step, "step.deferred", f"Will try {step} again. {wait.reason}", outcome=Outcome.REFUSED)
 
 
-def commit_accepted(step: Step, receipt: Receipt) -> None:
-    made = {}
-    if step.operation == Operation.CREATE and receipt.document:
-        made = {"arn": receipt.document["arn"], "cluster_arn": step.cluster_arn or receipt.document["arn"]}
-    with _moving(step):
-        step.renew(accepted=True, request_id=receipt.request_id, **made)
-        log_step(step, "step.accepted", f"AWS accepted {step.call['operation']} for {step}")
+def _store_intent(step: Step, send: Send) -> None:
+    request = storable({"operation": send.call.operation, "params": send.call.params})
+    step.renew(
+        started_at=step.started_at if step.state == StepState.RUNNING else timezone.now(),
+        state=StepState.RUNNING,
+        # AWS may answer a known token with its first result, whatever the body now says.
+        client_token=step.client_token if request == step.call else str(uuid.uuid4()),
+        call=request,
+        carried_rows=dump_edits(send.edits),
+        tries=step.tries + 1,
+        mark=send.mark,
+        accepted=False,
+        sent_at=timezone.now(),
+        progress=send.reason,
+    )
+    _expect(step, True)
+    summary = f"Sending {send.call.operation} for {step}"
+    log_step(step, "step.sending", summary, request=request, client_token=step.client_token)
 
 
-def commit_turned_away(step: Step, why: str, unsent_since: datetime | None) -> None:
-    """AWS did nothing with this try, and may take a later one. After a first try the step is unsent again."""
-    with _moving(step):
-        step.renew(tries=step.tries - 1)
-        if unsent_since:
-            # Its time limit runs on, or it could be turned away for ever.
-            step.renew(state=StepState.WAITING, started_at=unsent_since)
-            _expect(step, False)
-        log_step(step, "step.deferred", f"Will try {step} again. {why}", outcome=Outcome.REFUSED)
-        look_again(step, why)
-        waves.move(step.change)
-
-
-def end(step: Step, state: StepState, error: str = "", request_id: str = "") -> None:
+def _end(step: Step, end: End) -> None:
     """Every ending frees the lock, and lets the change move on."""
-    with _moving(step):
-        shown: list[Edit] = []
-        if step.state == StepState.RUNNING:
-            _expect(step, False)
-            shown = [] if state == StepState.SUCCEEDED else _shown(step)
-        if shown:
-            error += f" These edits do show: {', '.join(edit.path[-1] for edit in shown)}."
-        step.release(
-            state=state,
-            error=storable(error),
-            request_id=request_id or step.request_id,
-            resource=step.resource or Resource.objects.filter(arn=step.arn).first(),
-            progress="",
-            ended_at=timezone.now(),
-            due_at=None,
-            lock=None,
-        )
-        edits = [edit for edit in step.edits if edit.moves]
-        if state == StepState.SUCCEEDED:
-            log_step(step, "resource.changed", f"{step.operation.capitalize()}d {step}", diff=edits)
-        elif state == StepState.UNCHANGED:
-            log_step(step, "step.unchanged", f"Nothing was left to do for {step}")
-        else:
-            summary = f"Could not {step.operation} {step}. {error}"
-            details = {"error": error, **({"shown": dump_edits(shown)} if shown else {})}
-            log_step(step, f"step.{state}", summary, outcome=Outcome.FAILED, diff=edits, **details)
-        waves.move(step.change)
-
-
-def _shown(step: Step) -> list[Edit]:
-    """What a failed update has changed all the same. `record()` logged none of it, as it was ours."""
-    # AWS does not say whether the values that show after a failed update are in force.
-    resource = Resource.objects.live().filter(arn=step.arn).exclude(status=UPDATE_FAILED).first()
-    if resource is None or step.operation != Operation.UPDATE:
-        return []
-    return [edit for edit in step.edits if edit.moves and not missing(Kind(step.kind), resource.spec, [edit])]
+    if step.state == StepState.RUNNING:
+        _expect(step, False)
+    step.release(
+        state=end.state,
+        error=storable(end.reason),
+        request_id=end.request_id or step.request_id,
+        resource=step.resource or Resource.objects.filter(arn=step.arn).first(),
+        landed_rows=dump_edits(end.landed),
+        progress="",
+        ended_at=timezone.now(),
+        due_at=None,
+        lock=None,
+    )
+    if end.state == StepState.SUCCEEDED:
+        log_step(step, "resource.changed", f"{step.operation.capitalize()}d {step}", diff=end.landed)
+    elif end.state == StepState.UNCHANGED:
+        log_step(step, "step.unchanged", f"Nothing was left to do for {step}")
+    else:
+        # `record()` took what landed for our own write, so this event is its only trace in the log.
+        details = {"error": end.reason, **({"shown": step.landed_rows} if end.landed else {})}
+        summary = f"Could not {step.operation} {step}. {end.reason}"
+        asked = [edit for edit in step.edits if edit.moves]
+        log_step(step, f"step.{end.state}", summary, outcome=Outcome.FAILED, diff=asked, **details)
+    waves.move(step.change)
 
 
 @contextmanager
-def _moving(step: Step) -> Iterator[None]:
+def _change_locked(step: Step) -> Iterator[None]:
     with transaction():
         step.change = waves.locked(step.change_id)
         yield
 
 
 def _expect(step: Step, expected: bool) -> None:
-    """Tell the mirror what is about to move, or that nothing is any more."""
+    """Note in the mirror what the step is about to change, or that it is about to change nothing."""
     if step.location is None:
         return
     step.location.hold()
@@ -164,7 +158,8 @@ def _expect(step: Step, expected: bool) -> None:
         if expected:
             ExpectedCreation.objects.create(**creation)
     else:
+        rows = step.carried_rows if step.tries else dump_edits(edit for edit in step.edits if edit.is_tag)
         Resource.objects.filter(arn=step.arn).update(
-            expected_edits=step.edit_rows if expected and step.operation == Operation.UPDATE else [],
+            expected_edits=rows if expected and step.operation == Operation.UPDATE else [],
             expected_gone=expected and step.operation == Operation.DELETE,
         )

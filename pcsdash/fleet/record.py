@@ -1,4 +1,4 @@
-"""The one way into the mirror: every read of AWS ends in `record`."""
+"""Storing reads of AWS in the mirror. Nothing else changes a resource's document."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
@@ -10,7 +10,8 @@ from pcsdash.audit.log import UNKNOWN, log, transaction
 from pcsdash.fleet.models import Location, Problem, Resource, Revision
 from pcsdash.fleet.problems import FINDINGS_SOURCE, STATUS_SOURCE, Finding, reconcile, resolve_all
 from pcsdash.fleet.reading import Reading
-from pcsdash.pcs.edits import Edit, diff, load_edits
+from pcsdash.pcs.edits import Edit, diff, dump_edits, load_edits, missing
+from pcsdash.pcs.fields import field_at
 from pcsdash.pcs.kinds import DELETED, SUSPENDED, Kind, has_failed
 from pcsdash.pcs.spec import same
 from pcsdash.text import storable
@@ -106,6 +107,10 @@ def _update(resource: Resource, reading: Reading) -> bool:
     resource.read_at = reading.started
 
     edits = diff(Kind(resource.kind), old.spec, resource.spec)
+    if dropped := _dropped_by_our_update(resource, edits):
+        # The step finds them here, fails, and logs them.
+        resource.expected_edits += dump_edits(dropped)
+        resource.save(update_fields=["expected_edits"])
     # Tags that are read for the first time have not changed.
     outside = [edit for edit in edits if not _is_ours(resource, edit) and (old.tags_known or not edit.is_tag)]
     if outside:
@@ -139,6 +144,26 @@ def _is_ours(resource: Resource, edit: Edit) -> bool:
         and any(same(kind, edit.path, edit.after, value) for value in (expected.after, expected.before))
         for expected in load_edits(resource.expected_edits)
     )
+
+
+def _dropped_by_our_update(resource: Resource, edits: list[Edit]) -> list[Edit]:
+    """The values that went missing or back to their default, unasked, now that a step's update shows.
+
+    Anything that takes a new value is somebody else's edit, or a value that AWS derives.
+    """
+    kind = Kind(resource.kind)
+    expected = [edit for edit in load_edits(resource.expected_edits) if not edit.is_tag]
+    if len(missing(kind, resource.spec, expected)) == len(expected):
+        return []
+
+    def is_dropped(edit: Edit) -> bool:
+        if field := field_at(kind, edit.path):
+            return edit.before is not None and edit.after in (None, field.default)
+        # A member that is newer than the field table may be no setting at all, unless it stands beside ours.
+        return edit.after is None and any(edit.path[0] == ours.path[0] for ours in expected)
+
+    named = {edit.path for edit in expected}
+    return [edit for edit in edits if not edit.is_tag and edit.path not in named and is_dropped(edit)]
 
 
 def _log_outside(verb: str, resource: Resource, since: datetime, edits: Sequence[Edit] = ()) -> None:

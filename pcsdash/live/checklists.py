@@ -11,9 +11,10 @@ from pcsdash.access.models import Role, User
 from pcsdash.access.scope import require
 from pcsdash.audit.log import transaction
 from pcsdash.changes import actions, drafts, planning
+from pcsdash.changes.decision import blocked_by
 from pcsdash.changes.journal import refusals_logged
 from pcsdash.changes.models import Change, ChangeState, StepState
-from pcsdash.changes.situations import blocked_by, family_of, situation_of
+from pcsdash.changes.situations import family_of, situation_of
 from pcsdash.fleet.models import Resource
 from pcsdash.live import progress, surveys
 from pcsdash.live.models import Checklist, Procedure

@@ -23,7 +23,7 @@ class Behaviour:
     termination_seconds: float | None = 0
     """How long a surplus instance is shutting down. None: until this is set to a number."""
     churn_seconds: float = 0
-    """The life of an instance in a churning group. 0: each look finds new ones."""
+    """The life of an instance in a churning group. 0: each read finds new ones."""
     trail_delay_seconds: float | None = 0
     """How late CloudTrail shows an event. None: it shows none until this is set to a number."""
     today: date = date(2026, 12, 25)
@@ -95,3 +95,9 @@ class Behaviour:
     # Nodes
     failed_boot_seconds: float = 0
     """How long an instance of `catalogue.BROKEN_AMI` runs before it shuts itself down."""
+
+    # After a lost reply
+    honours_tokens: bool = True
+    """False: a repeated client token is ignored, so the call is carried out again."""
+    unlisted_reads: int = 0
+    """How many Gets and listings after a create still do not show the new resource."""

@@ -9,6 +9,7 @@ from pcsdash.changes.replanning import plan_retry, plan_revert
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.pcs.kinds import Kind
 from pcsdash.refusals import Invalid
+from tests.support.changes import age_calls, sweep
 
 NETWORK = {"subnetIds": ["subnet-0123456789abcdef0"], "securityGroupIds": ["sg-0123456789abcdef0"]}
 
@@ -40,10 +41,13 @@ def outside_events():
 
 
 @pytest.mark.parametrize("fault", [None, "dropped_reply", "dropped_request"])
-def test_a_cluster_is_created_once(new_cluster, carry_out, sandbox, admin, fault):
+def test_a_cluster_is_created_once(new_cluster, carry_out, sandbox, admin, work, fault):
     if fault:
         sandbox.inject(fault, "CreateCluster", times=1)
     change = carry_out(new_cluster("fresh"))
+    age_calls(minutes=2)
+    work()
+    change.refresh_from_db()
     assert (change.state, [change.steps.get().resource.arn]) == ("succeeded", sandbox.arns())
     assert (sandbox.tags(sandbox.arns()[0]), outside_events()) == ({"team": "hpc"}, 0)
     with pytest.raises(Invalid, match="create cannot be reverted"):
@@ -150,3 +154,39 @@ def test_only_a_resource_that_failed_to_be_created_is_created_again(
     assert carry_out(Change.objects.get(pk=planned["id"])).state == "succeeded"
     again = Resource.objects.live().get(name="gpu")
     assert (again.status, again.spec) == ("ACTIVE", spec)
+
+
+@pytest.mark.parametrize("kind", [Kind.CLUSTER, Kind.QUEUE])
+def test_a_create_whose_reply_is_lost_is_adopted_though_reads_lag_and_tokens_are_ignored(
+    cluster, new_cluster, carry_out, sandbox, sync, admin, work, kind
+):
+    group = sandbox.add_node_group(cluster, "compute").rpartition("/")[2]
+    sync()
+    queue = {"name": "fresh", "computeNodeGroupConfigurations": [{"computeNodeGroupId": group}]}
+    outside_before = outside_events()
+    sandbox.behaviour.unlisted_reads, sandbox.behaviour.honours_tokens = 4, False
+    sandbox.inject("dropped_reply", f"Create{kind.noun}", times=1)
+    parent = Resource.objects.get(arn=cluster)
+    planned = new_cluster("fresh") if kind is Kind.CLUSTER else plan_create(admin, kind, parent, queue)
+    step = carry_out(planned).steps.get()
+    assert (step.state, step.arn) == ("running", "")
+    for _ in range(4):
+        sweep()
+    work()
+    step.refresh_from_db()
+    assert (step.state, step.resource.name, len(sandbox.writes)) == ("succeeded", "fresh", 1)
+    assert outside_events() == outside_before
+
+
+def test_deleting_a_group_that_was_scaled_since_the_preview_is_a_conflict(
+    cluster, sandbox, sync, admin, carry_out
+):
+    group = sandbox.add_node_group(
+        cluster, "idle", scalingConfiguration={"minInstanceCount": 0, "maxInstanceCount": 0}
+    )
+    sync()
+    change = plan_delete(admin, Resource.objects.get(arn=group), "idle")
+    sandbox.edit(group, scalingConfiguration={"minInstanceCount": 200, "maxInstanceCount": 500})
+    step = carry_out(change).steps.get()
+    assert (step.state, sandbox.writes) == ("conflict", [])
+    assert "Minimum instances is now 200, where 0 was expected." in step.error

@@ -6,32 +6,22 @@ from datetime import timedelta
 from django.utils import timezone
 
 from pcsdash.audit.models import Event
-from pcsdash.changes import actions, sending, steps, waves
+from pcsdash.changes import actions, steps, waves
 from pcsdash.changes.models import Change, Step
 from pcsdash.fleet.models import Resource
 from pcsdash.fleet.reading import read
 from pcsdash.fleet.record import record
-from tests.support.changes import FILTER, FILTER_ON, only_step, settings_patch
+from tests.support.changes import FILTER, FILTER_ON, age_calls, only_step, settings_patch
 
 PROLOG = ("Prolog", "/opt/prolog.sh")
 
 
-def look(change):
+def poll(change):
     waves.release(change["id"])
     step = Step.objects.get(change=change["id"])
     Step.objects.filter(pk=step.pk).update(due_at=timezone.now())
     steps.advance(step.pk)
     return Step.objects.get(pk=step.pk)
-
-
-def test_an_unanswered_write_that_shows_late_is_adopted_and_is_no_conflict(desk, cluster, sandbox):
-    sandbox.behaviour.stale_reads = 1
-    sandbox.inject("dropped_reply", "UpdateCluster", times=1)
-    change = desk.start(cluster, FILTER_ON)
-    look(change)
-    assert "just moved" in look(change).progress
-    assert desk.follow(change)["state"] == "succeeded"
-    assert len(sandbox.writes) == 1
 
 
 def test_a_write_is_not_built_on_a_read_older_than_the_mirror(desk, cluster, sandbox, sync):
@@ -40,7 +30,7 @@ def test_a_write_is_not_built_on_a_read_older_than_the_mirror(desk, cluster, san
     sync()
     with sandbox.world() as world:
         world.resources[cluster].stale_document, world.resources[cluster].stale_reads = old, 2
-    assert "out of date" in look(change).progress
+    assert "out of date" in poll(change).progress
     assert desk.follow(change)["state"] == "succeeded"
     assert sandbox.settings(cluster) == [("Prolog", "/opt/newer.sh"), FILTER]
 
@@ -48,14 +38,14 @@ def test_a_write_is_not_built_on_a_read_older_than_the_mirror(desk, cluster, san
 def test_a_slow_sync_does_not_show_our_finished_write_as_undone_outside(desk, cluster, sandbox, sync):
     sandbox.behaviour.transition_seconds = None
     change = desk.start(cluster, FILTER_ON)
-    look(change)
+    poll(change)
     resource = Resource.objects.get()
     updating = read(resource.location.place(), resource.address, cluster)
     sandbox.settle()
     # The sync's read began after the step's last one, and was answered before it.
     overlapping = []
     sandbox.before("GetCluster", lambda _: overlapping.append(replace(updating, started=timezone.now())))
-    assert look(change).state == "succeeded"
+    assert poll(change).state == "succeeded"
     record(resource.location, overlapping)
     sync()
     assert not Event.objects.filter(action="resource.changed_outside").exists()
@@ -65,7 +55,7 @@ def test_the_writers_credentials_are_loaded_before_the_read(desk, sandbox, other
     cluster = sandbox.add_cluster("cfd", account=other_account.id)
     sync()
     change = desk.start(cluster, FILTER_ON)
-    look(change)
+    poll(change)
     last = [call.operation for call in sandbox.calls[-3:]]
     assert last == ["GetCluster", "ListTagsForResource", "UpdateCluster"]
 
@@ -73,8 +63,8 @@ def test_the_writers_credentials_are_loaded_before_the_read(desk, sandbox, other
 def test_a_call_is_not_sent_long_after_its_read(desk, cluster, sandbox, monkeypatch):
     change = desk.start(cluster, FILTER_ON)
     with monkeypatch.context() as slow:
-        slow.setattr(sending, "MAX_READ_AGE", timedelta(0))
-        assert (look(change).state, sandbox.writes) == ("waiting", [])
+        slow.setattr(steps, "MAX_READ_AGE", timedelta(0))
+        assert (poll(change).state, sandbox.writes) == ("waiting", [])
     assert desk.follow(change)["state"] == "succeeded"
 
 
@@ -82,15 +72,15 @@ def test_a_write_that_is_always_throttled_runs_out_of_time(desk, cluster, sandbo
     sandbox.inject("throttling", "UpdateCluster")
     change = desk.start(cluster, FILTER_ON)
     for _ in range(2):
-        Step.objects.update(started_at=look(change).started_at - timedelta(hours=2))
-    assert "could not be sent within three hours" in look(change).error
+        Step.objects.update(started_at=poll(change).started_at - timedelta(hours=2))
+    assert "could not be sent within three hours" in poll(change).error
 
 
 def test_a_write_that_loses_a_race_to_one_that_is_soon_over_goes_again(desk, cluster, sandbox):
     change = desk.start(cluster, FILTER_ON)
     sandbox.before("UpdateCluster", lambda _: sandbox.edit(cluster, status="UPDATING"))
     sandbox.after("UpdateCluster", lambda _: sandbox.edit(cluster, status="ACTIVE", settings={}))
-    assert look(change).state == "waiting"
+    assert poll(change).state == "waiting"
     assert desk.follow(change)["state"] == "succeeded"
     assert sandbox.settings(cluster) == [FILTER]
 
@@ -108,10 +98,11 @@ def test_a_step_that_fails_at_its_tags_says_that_its_update_shows(desk, cluster,
 def test_an_unanswered_write_that_may_not_go_again_has_an_unknown_outcome(desk, cluster, sandbox, account):
     sandbox.inject("dropped_request", "UpdateCluster", times=1)
     change = desk.start(cluster, FILTER_ON)
-    look(change)
+    poll(change)
+    age_calls(minutes=2)
     account.writable = False
     account.save()
-    assert look(change).error.startswith("Outcome unknown")
+    assert poll(change).error.startswith("Outcome unknown")
     assert sandbox.settings(cluster) == [PROLOG]
 
 
@@ -121,5 +112,5 @@ def test_an_override_lapses_with_its_admins_role(desk, cluster, sandbox, account
     change = desk.start(cluster, FILTER_ON)
     actions.override(admin, Change.objects.get(), "An emergency")
     admin.grants.all().delete()
-    assert "admin, who skipped the approval, is no longer an admin" in look(change).error
+    assert "admin, who skipped the approval, is no longer an admin" in poll(change).error
     assert sandbox.writes == []

@@ -243,3 +243,10 @@ def test_each_field_of_a_node_group_is_set_and_then_cleared_in_its_own_way(
     assert cleared["nodeLifecycleActions"]["stages"] == {}
     assert desk.api.get("resources", kind="node_group").json()["items"][0]["spec"] == before["spec"]
     assert not Event.objects.filter(action="resource.changed_outside").exists()
+
+
+def test_a_value_that_is_already_as_asked_when_the_step_runs_is_unchanged(desk, cluster, sandbox):
+    change = desk.start(cluster, FILTER_ON)
+    sandbox.edit(cluster, settings=[PROLOG, FILTER])
+    change = desk.follow(change)
+    assert (change["state"], only_step(change)["state"], sandbox.writes) == ("succeeded", "unchanged", [])

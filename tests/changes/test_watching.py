@@ -10,7 +10,8 @@ from pcsdash.audit.models import Event
 from pcsdash.changes import steps, waves
 from pcsdash.changes.models import Step
 from pcsdash.fleet.models import Problem
-from tests.support.changes import FILTER, FILTER_ON, only_step
+from pcsdash.work import from_now
+from tests.support.changes import FILTER, FILTER_ON, age_calls, only_step, states, sweep
 
 PROLOG = ("Prolog", "/opt/prolog.sh")
 
@@ -76,25 +77,90 @@ def test_an_unmoved_document_is_allowed_two_minutes(desk, cluster, sandbox):
     assert sandbox.count("UpdateCluster") == 1
 
 
-def test_a_field_that_our_write_should_have_left_alone_is_an_outside_change(desk, cluster, sandbox, sync):
-    sandbox.edit(cluster, scaleDownIdleTimeInSeconds=60)
-    sync(full=True)
+@pytest.mark.parametrize("sync_sees_it_first", [False, True])
+def test_a_field_that_aws_drops_fails_the_step_halts_the_rest_and_is_restored_by_revert(
+    desk, sandbox, sync, sync_sees_it_first
+):
+    accounting = {"mode": "STANDARD", "defaultPurgeTimeInDays": 30}
+    arns = [sandbox.add_cluster(name, accounting=accounting) for name in ("a", "b", "c")]
+    sync()
     sandbox.behaviour.omitted_siblings_kept = False
-    desk.run(cluster, FILTER_ON)
-    (edit,) = Event.objects.filter(action="resource.changed_outside").latest("id").diff
-    assert (edit["before"], edit["after"]) == (60, 600)
+    sandbox.behaviour.transition_seconds = None
+    change = desk.run(arns, FILTER_ON, wave_size=2)
+    sandbox.behaviour.transition_seconds = 0
+    if sync_sees_it_first:
+        sync()
+    change = desk.follow(change)
+    assert states(change) == ["failed", "skipped", "skipped"]
+    assert "were lost: Purge records after, Accounting." in change["steps"][0]["error"]
+    assert (len(sandbox.writes), actions()) == (1, [])
+
+    assert desk.carry_out(desk.revert(change))["state"] == "succeeded"
+    assert [sandbox.document(arn)["slurmConfiguration"]["accounting"] for arn in arns] == [accounting] * 3
+    assert sandbox.settings(arns[0]) == []
 
 
-def test_a_write_whose_reply_is_lost_is_adopted(desk, cluster, sandbox):
+def test_defaults_that_aws_fills_in_and_an_outside_edit_just_after_ours_are_not_losses(
+    desk, cluster, sandbox
+):
+    sandbox.behaviour.fills_defaults, sandbox.behaviour.transition_seconds = True, None
+    change = desk.run(cluster, FILTER_ON)
+    sandbox.settle()
+    sandbox.edit(cluster, scaleDownIdleTimeInSeconds=60)
+    assert desk.follow(change)["state"] == "succeeded"
+    assert sorted(actions()) == ["resource.changed", "resource.changed_outside"]
+
+
+def test_a_status_that_we_do_not_know_is_watched_until_it_settles(desk, cluster, sandbox):
+    sandbox.behaviour.transition_seconds = None
+    change = desk.run(cluster, FILTER_ON)
+    sandbox.settle()
+    sandbox.edit(cluster, status="MIGRATING")
+    age(minutes=10)
+    assert (only_step(desk.follow(change))["progress"], Step.objects.get().lock) == (
+        "It is MIGRATING.",
+        cluster,
+    )
+    sandbox.edit(cluster, status="ACTIVE")
+    assert desk.follow(change)["state"] == "succeeded"
+
+
+def test_a_waiting_step_costs_one_get_and_is_polled_less_often_as_it_ages(
+    desk, cluster, sandbox, sync, settings
+):
+    busy = sandbox.add_cluster("busy")
+    sandbox.add_queue(busy, "batch", status="UPDATING")
+    sync()
+    sandbox.behaviour.transition_seconds = None
+    for target in (cluster, cluster, busy):
+        desk.run(target, FILTER_ON)
+    age(minutes=10)
+    sandbox.calls.clear()
+    sweep()
+    assert [call.operation for call in sandbox.calls] == ["GetCluster", "GetQueue"]
+    assert not Step.objects.filter(due_at__lt=from_now(4 * settings.WATCH_SECONDS)).exists()
+
+
+@pytest.mark.parametrize("stale_reads", [0, 6])
+def test_a_write_whose_reply_is_lost_is_adopted_though_get_lags_and_tokens_are_ignored(
+    desk, cluster, sandbox, stale_reads
+):
+    sandbox.behaviour.stale_reads, sandbox.behaviour.honours_tokens = stale_reads, False
     sandbox.inject("dropped_reply", "UpdateCluster", times=1)
-    assert desk.run(cluster, FILTER_ON)["state"] == "succeeded"
+    change = desk.start(cluster, FILTER_ON)
+    for _ in range(1 + stale_reads):
+        sweep()
+    assert desk.follow(change)["state"] == "succeeded"
     assert (sandbox.count("UpdateCluster"), actions()) == (1, ["resource.changed"])
 
 
 @pytest.mark.parametrize("fault", ["dropped_request", "5xx"])
 def test_a_write_that_never_landed_goes_again_with_the_same_token(desk, cluster, sandbox, fault):
     sandbox.inject(fault, "UpdateCluster", times=1)
-    assert desk.run(cluster, FILTER_ON)["state"] == "succeeded"
+    change = desk.run(cluster, FILTER_ON)
+    assert (change["state"], len(sandbox.writes)) == ("running", 1)
+    age_calls(minutes=2)
+    assert desk.follow(change)["state"] == "succeeded"
     first, second = sandbox.writes
     assert first.params == second.params
 
@@ -105,6 +171,7 @@ def test_a_write_that_goes_again_with_another_body_has_another_token(desk, clust
     waves.release(change["id"])
     steps.advance(Step.objects.get().pk)
     sandbox.edit(cluster, settings=[PROLOG, ("KillWait", "90")])
+    age_calls(minutes=2)
     assert desk.follow(change)["state"] == "succeeded"
     assert sandbox.settings(cluster) == [PROLOG, ("KillWait", "90"), FILTER]
     assert len({call.params["clientToken"] for call in sandbox.writes}) == 2
@@ -112,7 +179,11 @@ def test_a_write_that_goes_again_with_another_body_has_another_token(desk, clust
 
 def test_a_write_that_is_never_answered_ends_and_frees_the_lock(desk, cluster, sandbox):
     sandbox.inject("5xx", "UpdateCluster")
-    step = only_step(desk.run(cluster, FILTER_ON))
+    change = desk.run(cluster, FILTER_ON)
+    for _ in range(8):
+        age_calls(minutes=2)
+        step = only_step(desk.follow(change))
+    assert len(sandbox.writes) == 8
     assert (step["state"], step["error"].startswith("Outcome unknown")) == ("failed", True)
     assert Step.objects.get().lock is None
 

@@ -1,5 +1,17 @@
 """Driving changes over REST, as a script would."""
 
+from datetime import timedelta
+from unittest import mock
+
+from django.db.models import F
+from django.test import TestCase
+from django.utils import timezone
+
+from pcsdash import broker
+from pcsdash.celery import app
+from pcsdash.changes import tasks
+from pcsdash.changes.models import Step
+
 FILTER = ("CliFilterPlugins", "cli_filter/lua")
 
 
@@ -43,6 +55,26 @@ class Desk:
         """The change, once the worker has done all that it can."""
         self.work()
         return _expect(200, self.api.get(f"changes/{change['id']}"))
+
+
+def sweep():
+    """Run the real sweep as if every step were due, then the tasks that it puts on the steps' queue."""
+    queue, publish = [(tasks.sweep, ())], broker.publish
+
+    def deliver(task, *args):
+        return queue.append((task, args)) if task.name in app.conf.task_routes else publish(task, *args)
+
+    # A step has no due time until its wave is released.
+    Step.objects.exclude(due_at=None).update(due_at=timezone.now())
+    with mock.patch.object(broker, "publish", deliver):
+        for task, args in queue:
+            with TestCase.captureOnCommitCallbacks(execute=True):
+                task(*args)
+
+
+def age_calls(**span):
+    """Move the steps' calls into the past, as when the time allowed for a lagging Get runs out."""
+    Step.objects.update(sent_at=F("sent_at") - timedelta(**span))
 
 
 def states(change):

@@ -11,9 +11,10 @@ from pcsdash.access.models import Role, User
 from pcsdash.access.scope import scoped
 from pcsdash.changes import drafts
 from pcsdash.changes.baselines.checking import departures, problems_of, selected
+from pcsdash.changes.decision import blocked_by
 from pcsdash.changes.models import Baseline, Change
 from pcsdash.changes.planning import Request, find_targets, plan_update
-from pcsdash.changes.situations import blocked_by, situation_of
+from pcsdash.changes.situations import situation_of
 from pcsdash.fleet.models import Problem, Resource
 from pcsdash.pcs.edits import Edit, applied, dump_edits
 from pcsdash.pcs.kinds import Kind, Operation

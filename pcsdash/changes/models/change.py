@@ -4,6 +4,8 @@ from django.db import models
 
 from pcsdash.access.models import Role, User
 from pcsdash.audit.log import Subject
+from pcsdash.aws.calls import Place
+from pcsdash.aws.credentials import Patience
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.fleet.models.mirror import KINDS
 from pcsdash.pcs.edits import Edit, dump_edits, load_edits
@@ -120,14 +122,17 @@ class Step(Leased):
     state = models.CharField(max_length=16, choices=StepState, default=StepState.PENDING)
     progress = models.TextField(blank=True)  # what it is waiting for
     error = models.TextField(blank=True)
+    # What it has changed in AWS, including values that were lost with its update. A revert undoes these.
+    landed_rows = models.JSONField(default=list)
     # The cluster's ARN while this step may write to it. Being unique, it allows one write per cluster.
     lock = models.CharField(max_length=255, null=True, blank=True, unique=True)
 
     # The intent: the last call, committed before it is sent.
     call = models.JSONField(default=dict)  # {operation, params}
+    carried_rows = models.JSONField(default=list)  # the edits that the call makes
     client_token = models.CharField(max_length=64, blank=True)
-    mark = models.JSONField(null=True)  # how the target looked just before; None once seen to move
-    tries = models.PositiveIntegerField(default=0)  # sends of that call which AWS may have applied
+    mark = models.JSONField(null=True)  # the target's status just before; None once it was seen to move
+    tries = models.PositiveIntegerField(default=0)  # sends of it that AWS may have applied; 0 between calls
     accepted = models.BooleanField(default=False)
     request_id = models.TextField(blank=True)
     sent_at = models.DateTimeField(null=True)
@@ -150,6 +155,21 @@ class Step(Leased):
     @property
     def edits(self) -> list[Edit]:
         return load_edits(self.edit_rows)
+
+    @property
+    def landed_edits(self) -> list[Edit]:
+        return load_edits(self.landed_rows)
+
+    @property
+    def lock_name(self) -> str:
+        return self.cluster_arn or f"{self.account_id}/{self.region}"
+
+    @property
+    def writer(self) -> Place:
+        """Where its calls go, in the name of whoever applied the change."""
+        assert self.location
+        assert self.change.applied_by
+        return self.location.place(Patience.WRITE, user=self.change.applied_by.username)
 
     @property
     def diff(self) -> list[dict[str, Any]]:

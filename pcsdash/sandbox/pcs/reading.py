@@ -61,10 +61,17 @@ def _shown(resource: Resource) -> Json:
     return resource.stale_document if resource.stale_reads and resource.stale_document else resource.document
 
 
+def _is_unlisted(resource: Resource) -> bool:
+    """Whether it is so new that reads do not show it yet."""
+    return bool(resource.stale_reads) and resource.stale_document is None
+
+
 def get(kind: Kind, request: Request) -> Json:
     resource = find(kind, request)
-    document = _shown(resource)
+    document, is_unlisted = _shown(resource), _is_unlisted(resource)
     resource.stale_reads = max(resource.stale_reads - 1, 0)
+    if is_unlisted:
+        raise not_found(kind, resource.id)
     return {kind.member: document}
 
 
@@ -77,6 +84,9 @@ def list_page(kind: Kind, request: Request) -> Json:
         return {f"{kind.member}s": [], "nextToken": page_token(-position)}
     size = min(params.get("maxResults", 10), behaviour.page_size or 100)
     rest = [r for r in pool.values() if r.kind is kind and r.sequence >= abs(position)]
+    for resource in list(filter(_is_unlisted, rest)):
+        resource.stale_reads -= 1
+        rest.remove(resource)
     documents = map(_shown, rest[:size])
     reply: Json = {f"{kind.member}s": [{key: d[key] for key in _SUMMARY if key in d} for d in documents]}
     if len(rest) > size:

@@ -20,7 +20,7 @@ def idempotent(handler: Handler) -> Handler:
     """Answer a known client token with its first successful reply, and do nothing more."""
 
     def handle(request: Request) -> Json:
-        if "clientToken" not in request.params:
+        if "clientToken" not in request.params or not request.world.behaviour.honours_tokens:
             return handler(request)
         key = (request.call.operation, request.params["clientToken"])
         if key not in request.region.tokens:
@@ -88,7 +88,7 @@ def begin_create(
     world, tags = request.world, request.params.get("tags", {})
     check_tags(world, {}, tags)
     resource = documents.register(world, kind, request.region, parent, document | {"status": "CREATING"})
-    resource.tags = dict(tags)
+    resource.tags, resource.stale_reads = dict(tags), world.behaviour.unlisted_reads
     failure = _planned_failure(world, "create", resource.name) or failure
 
     def finish() -> None:
