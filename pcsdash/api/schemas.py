@@ -6,10 +6,14 @@ from typing import Any
 from ninja import Schema
 from pydantic import BaseModel, ConfigDict, Field
 
-from pcsdash.changes.models import Change, ChangeState, StepState
+from pcsdash.changes import gates
+from pcsdash.changes.health import GateState
+from pcsdash.changes.models import Change, ChangeState, Gate, Step, StepState
 from pcsdash.changes.models.change import PEOPLE
 from pcsdash.changes.permissions import Action, allowed_actions
 from pcsdash.fleet.findings.known_errors import KnownError, known_error
+from pcsdash.live import canary
+from pcsdash.live.old_nodes import old_nodes
 from pcsdash.pcs.kinds import Kind, Operation
 
 
@@ -41,6 +45,27 @@ class KnownErrorOut(Schema):
     url: str
 
 
+class GateOut(Schema):
+    state: GateState
+    detail: str = Field(description="What was seen")
+    accepted_by: str | None = Field(description="Who continued the change although this was unproven")
+    closed_at: datetime | None
+
+    @staticmethod
+    def resolve_accepted_by(gate: Gate) -> str | None:
+        return gate.accepted_by.username if gate.accepted_by else None
+
+
+class OldNodesOut(Schema):
+    left: int
+    total: int
+
+
+class CanaryOut(Schema):
+    arn: str
+    reason: str
+
+
 class StepOut(Schema):
     arn: str | None
     cluster_arn: str
@@ -57,6 +82,10 @@ class StepOut(Schema):
     known_error: KnownErrorOut | None
     request_id: str
     ended_at: datetime | None
+    gate: GateOut | None = Field(
+        None, validation_alias="opened_gate", description="Its health gate, once the step has succeeded"
+    )
+    old_nodes: OldNodesOut | None = Field(None, description="The nodes that it has yet to replace, if any")
 
     @staticmethod
     def resolve_arn(step: Any) -> str | None:
@@ -84,6 +113,7 @@ class ChangeSummary(Schema):
     retries_id: int | None
     wave_size: int
     wave_wait_seconds: int
+    soak_seconds: int
     not_before: datetime | None
     not_after: datetime | None
     planned_at: datetime
@@ -98,6 +128,18 @@ class ChangeSummary(Schema):
 class ChangeOut(ChangeSummary):
     steps: list[StepOut]
     allowed_actions: list[Action] = Field(description="What the caller may do to it now")
+    suggested_canary: CanaryOut | None = Field(description="For a preview with several targets")
+
+    @staticmethod
+    def resolve_steps(change: Change) -> list[Step]:
+        steps, opened, old = list(change.steps.all()), gates.opened(change), old_nodes(change)
+        for step in steps:
+            vars(step).update(opened_gate=opened.get(step.pk), old_nodes=old.get(step.pk))
+        return steps
+
+    @staticmethod
+    def resolve_suggested_canary(change: Change) -> canary.Suggestion | None:
+        return canary.suggest(change)
 
     @staticmethod
     def resolve_allowed_actions(change: Change, context: dict[str, Any]) -> list[Action]:

@@ -167,7 +167,8 @@ def _next_wave(change: Change) -> tuple[int, list[Step]]:
     untried = set().union(*risks)
     has_tried_any = False
     for step in succeeded.iterator(chunk_size=20):
-        tried = _risks(step, step.edits)
+        # A resent update lands no edit, but it has been tried.
+        tried = _risks(step, [*step.landed_edits, *(edit for edit in step.edits if not edit.moves)])
         untried, has_tried_any = untried - tried, has_tried_any or bool(tried)
         if not untried:
             return last_wave + 1, following

@@ -29,8 +29,10 @@ class Action:
 
 
 def _apply(user: User, change: Change, *, reason: str, ticket: str, acknowledge: bool, **pace: Any) -> Change:
-    wait = (pace["wave_wait"] or 0) * 60
-    chosen = actions.Pace(pace["wave_size"] or 1, wait, pace["not_before"], pace["not_after"], pace["canary"])
+    wait, soak = (pace["wave_wait"] or 0) * 60, (pace["soak"] or 0) * 60
+    chosen = actions.Pace(
+        pace["wave_size"] or 1, wait, pace["not_before"], pace["not_after"], pace["canary"], soak
+    )
     return actions.apply(user, change, acknowledge=acknowledge, reason=reason, ticket=ticket, pace=chosen)
 
 
