@@ -13,6 +13,8 @@ from pcsdash.changes.transitions import commit, store_news
 from pcsdash.fleet.findings.rules import Snapshot, findings_in
 from pcsdash.fleet.models import Location, Problem, Resource
 from pcsdash.fleet.reading import Reading
+from pcsdash.live.models import Checklist
+from pcsdash.live.progress import catch_up
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.requests import Call
 from pcsdash.pcs.spec import Document, Spec
@@ -116,3 +118,8 @@ def end(step: Step, state: StepState, error: str = "", request_id: str = "") -> 
         [edit for edit in step.edits if edit.moves] if state == StepState.SUCCEEDED else step.landed_edits
     )
     commit(step, End(state, error, request_id, landed))
+
+
+def tick_all() -> None:
+    for pk in list(Checklist.objects.filter(ended_at=None).values_list("pk", flat=True)):
+        catch_up(pk)

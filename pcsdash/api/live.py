@@ -11,13 +11,14 @@ from pcsdash.access.models import Role
 from pcsdash.access.scope import scoped
 from pcsdash.api import listing
 from pcsdash.api.guard import ApiRequest, needs
-from pcsdash.api.schemas import Body, ChangeOut
+from pcsdash.api.schemas import Body, ChangeOut, NoticeOut
 from pcsdash.changes import planning
 from pcsdash.changes.models import Change
 from pcsdash.fleet.models import Resource
 from pcsdash.live import checklists, jobs, panels
 from pcsdash.live.models import Checklist, Procedure
 from pcsdash.pcs.kinds import Kind
+from pcsdash.pcs.situation import Notice
 
 router = Router(tags=["live"])
 
@@ -45,6 +46,18 @@ class ChecklistOut(Schema):
     restore_change: int | None = Field(alias="restore_id")
     started_at: datetime
     ended_at: datetime | None
+
+
+class ChecklistDetail(ChecklistOut):
+    warnings: list[NoticeOut] = Field(description="What the upgrade's preview will warn of, until it is done")
+
+    @staticmethod
+    def resolve_warnings(checklist: Checklist) -> list[Notice]:
+        return checklists.warnings_ahead(checklist)
+
+
+class JobsOut(listing.Listing[jobs.JobsAtRisk]):
+    unseen_accounts: list[str] = Field(description="The accounts in which some jobs could not be counted")
 
 
 def _checklist(request: ApiRequest, checklist_id: int) -> Checklist:
@@ -81,7 +94,7 @@ def group_instances(request: ApiRequest, node_group_id: int) -> Any:
     return panels.group_panel(group)
 
 
-@router.get("changes/{change_id}/jobs", response=listing.Listing[jobs.JobsAtRisk])
+@router.get("changes/{change_id}/jobs", response=JobsOut)
 @needs(Role.VIEWER)
 def change_jobs(request: ApiRequest, change_id: int) -> Any:
     """Count the jobs on each unsent target that a change can harm.
@@ -91,7 +104,8 @@ def change_jobs(request: ApiRequest, change_id: int) -> Any:
     reading. A reading's `state` is `ok`, `waiting`, `denied`, `failed` or `off`.
     """
     change = get_object_or_404(scoped(request.user, Change.objects.all()), pk=change_id)
-    return {"items": jobs.jobs_at_risk(change, ask=True), "next": None}
+    counts = jobs.jobs_at_risk(change, ask=True)
+    return {"items": counts, "next": None, "unseen_accounts": jobs.unseen_accounts(change, counts)}
 
 
 @router.get("checklists", response=listing.Listing[ChecklistOut], openapi_extra=listing.parameters())
@@ -101,7 +115,7 @@ def list_checklists(request: ApiRequest) -> Any:
     return listing.page(request, scoped(request.user, Checklist.objects.select_related("cluster")), ["-id"])
 
 
-@router.post("checklists", response={201: ChecklistOut})
+@router.post("checklists", response={201: ChecklistDetail})
 @needs(Role.OPERATOR)
 def start_checklist(request: ApiRequest, body: Start) -> Any:
     """Start a checklist for a secret rotation or a Slurm upgrade.
@@ -113,7 +127,7 @@ def start_checklist(request: ApiRequest, body: Start) -> Any:
     return Status(201, checklists.start(request.user, cluster, body.procedure, body.reason, **options))
 
 
-@router.get("checklists/{checklist_id}", response=ChecklistOut)
+@router.get("checklists/{checklist_id}", response=ChecklistDetail)
 @needs(Role.VIEWER)
 def get_checklist(request: ApiRequest, checklist_id: int) -> Any:
     """Show a checklist and its `stage`."""
@@ -150,14 +164,14 @@ def plan_restore(request: ApiRequest, checklist_id: int) -> Any:
     return Status(201, checklists.plan_restore(request.user, _checklist(request, checklist_id)))
 
 
-@router.post("checklists/{checklist_id}/confirm", response=ChecklistOut)
+@router.post("checklists/{checklist_id}/confirm", response=ChecklistDetail)
 @needs(Role.OPERATOR)
 def confirm_stage(request: ApiRequest, checklist_id: int) -> Any:
     """Confirm that the wait or the rotation is done, when pcsdash cannot check it."""
     return checklists.confirm(request.user, _checklist(request, checklist_id))
 
 
-@router.post("checklists/{checklist_id}/close", response=ChecklistOut)
+@router.post("checklists/{checklist_id}/close", response=ChecklistDetail)
 @needs(Role.OPERATOR)
 def close_checklist(request: ApiRequest, checklist_id: int) -> Any:
     """Close a checklist. No node group may still be scaled to zero by it."""

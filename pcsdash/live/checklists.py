@@ -1,7 +1,8 @@
-"""What people do to a checklist. A stage that writes only plans a change, which is then applied as usual."""
+"""Actions on a checklist. A stage that writes only plans a change, which is then applied as usual."""
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
 from django.conf import settings
 from django.db import IntegrityError
@@ -23,7 +24,8 @@ from pcsdash.pcs.edits import Edit
 from pcsdash.pcs.facts import version_of
 from pcsdash.pcs.kinds import ACTIVE, UPDATE_FAILED, Kind, Operation, in_transition
 from pcsdash.pcs.patches import InvalidPatch, Patch, expand, restated
-from pcsdash.pcs.review import review
+from pcsdash.pcs.review import preview, review
+from pcsdash.pcs.situation import Notice
 from pcsdash.refusals import Invalid, WrongState, checked_text
 from pcsdash.slurm import versions
 
@@ -36,6 +38,24 @@ def upgrade_choices(cluster: Resource) -> list[str]:
     return versions.upgrade_routes(version_of(cluster.spec), timezone.now().date(), settings.END_OF_LIFE)
 
 
+def upgrade_warnings(cluster: Resource, version: str) -> list[Notice]:
+    """What the upgrade's preview will warn of once every group is at zero, to show before any job dies."""
+    situation = situation_of(
+        Operation.UPDATE, cluster, expand(Kind.CLUSTER, cluster.spec, _upgrading(version))
+    )
+    stopped = tuple(
+        replace(each, spec=each.spec | {SCALING: _ZERO}) if each.kind is Kind.NODE_GROUP else each
+        for each in situation.family
+    )
+    return preview(replace(situation, family=stopped)).warnings
+
+
+def warnings_ahead(checklist: Checklist) -> list[Notice]:
+    """The warnings of a checklist's upgrade, until it is done."""
+    is_ahead = checklist.is_upgrade and not (checklist.performed_at or checklist.ended_at)
+    return upgrade_warnings(checklist.cluster, checklist.version) if is_ahead else []
+
+
 def start(
     user: User,
     cluster: Resource,
@@ -46,7 +66,7 @@ def start(
     version: str = "",
     amis: Mapping[str, str] | None = None,
 ) -> Checklist:
-    """Open a checklist, unless it is plain already that the cluster would be stopped for nothing."""
+    """Start a checklist, unless it is already clear that it could not be finished."""
     require(user, Role.OPERATOR, [cluster.account_id])
     with refusals_logged(user, f"start the {procedure} checklist", cluster.subject):
         if cluster.kind != Kind.CLUSTER or cluster.gone_at:
@@ -56,9 +76,8 @@ def start(
         reason = checked_text("A reason", reason, drafts.MAX_REASON - 100, required=True)
         groups = progress.groups_of(cluster)
         _check_ready(cluster, groups)
-        checklist = Checklist(
-            procedure=procedure, account=cluster.account, cluster=cluster, started_by=user, reason=reason
-        )
+        checklist = Checklist(procedure=procedure, account=cluster.account, cluster=cluster, started_by=user)
+        checklist.reason, checklist.due_at = reason, timezone.now()
         if checklist.is_upgrade:
             _check_upgrade(cluster, version)
             checklist.version, checklist.amis = version, _checked_amis(groups, amis or {})
@@ -70,7 +89,7 @@ def start(
             with transaction():
                 checklist.save()
                 progress.note(checklist, "started", f"Started the {checklist}", user.username)
-                progress.tick(checklist)
+                progress.update(checklist)
         except IntegrityError as error:
             raise WrongState(f"{cluster.title} already has a checklist under way.") from error
     return checklist
@@ -94,7 +113,7 @@ def plan_stop(user: User, checklist: Checklist) -> Change:
         if refused := next((step for step in steps if step.state == StepState.SKIPPED), None):
             raise WrongState(f"{refused.name} cannot be scaled to zero, so no group is. {refused.error}")
         change = drafts.save_change(user, steps, _reason(checklist, "Scale to zero"), "")
-        # From the steps, as planning has read the groups afresh.
+        # From the steps, because planning has just read the groups again.
         sizes = {
             step.resource.aws_id: step.resource.spec[SCALING]
             for step in steps
@@ -113,7 +132,7 @@ def plan_upgrade(user: User, checklist: Checklist) -> Change:
 
 
 def plan_restore(user: User, checklist: Checklist) -> Change:
-    """Revert the stop, with the new AMIs after an upgrade. Any earlier, this gives the procedure up."""
+    """Revert the stop, with the new AMIs after an upgrade. Before that, this abandons the procedure."""
     with _planning(user, checklist, "restore") as checklist:
         if in_transition(checklist.cluster.status):
             raise WrongState(
@@ -143,16 +162,18 @@ def plan_restore(user: User, checklist: Checklist) -> Change:
 
 
 def confirm(user: User, checklist: Checklist) -> Checklist:
-    """Tick a stage on a person's word, where pcsdash is unable to look."""
+    """Let a person confirm a stage that pcsdash cannot check."""
     with _acting(user, checklist, "confirm a stage") as checklist:
         survey = progress.witness(checklist)
         if survey is None or not survey.error:
-            raise WrongState("This stage ticks itself, as pcsdash can see when it is done.")
+            raise WrongState("This stage needs no confirmation, as pcsdash can see when it is done.")
         if checklist.stage == "wait":
-            progress.mark(checklist, "emptied_at", "no instance is left, by a person's word", user.username)
+            progress.mark(
+                checklist, "emptied_at", "no instance is left, as confirmed by a person", user.username
+            )
         else:
             progress.mark(
-                checklist, "performed_at", "the secret is rotated, by a person's word", user.username
+                checklist, "performed_at", "the secret is rotated, as confirmed by a person", user.username
             )
     return checklist
 
@@ -160,6 +181,7 @@ def confirm(user: User, checklist: Checklist) -> Checklist:
 def close(user: User, checklist: Checklist) -> Checklist:
     """End a checklist that has left nothing at zero."""
     with _acting(user, checklist, "close") as checklist:
+        progress.adopt_retries(checklist)
         _check_no_change_moves(checklist)
         if progress.left_at_zero(checklist, progress.groups_of(checklist.cluster)):
             raise WrongState("Node groups are still at zero. Restore their sizes first.")
@@ -170,15 +192,15 @@ def close(user: User, checklist: Checklist) -> Checklist:
 
 @contextmanager
 def _acting(user: User, checklist: Checklist, verb: str) -> Iterator[Checklist]:
-    """The checklist, locked and still open."""
+    """The checklist, taken over from the workers and still open."""
     require(user, Role.OPERATOR, [checklist.account_id])
     with refusals_logged(user, f"{verb} in the {checklist}", checklist.cluster.subject), transaction():
-        yield _open(progress.locked(checklist.pk))
+        yield _open(progress.take_over(checklist.pk))
 
 
 @contextmanager
 def _planning(user: User, checklist: Checklist, stage: str) -> Iterator[Checklist]:
-    """The checklist, up to date. It is not locked, as planning waits for AWS."""
+    """The checklist, up to date. No transaction is held, because planning waits for AWS."""
     require(user, Role.OPERATOR, [checklist.account_id])
     # The mirror can be minutes behind a group that was resized in the console.
     drafts.refresh(family_of(checklist.cluster_id))
@@ -191,10 +213,11 @@ def _planning(user: User, checklist: Checklist, stage: str) -> Iterator[Checklis
 def _adopt(
     user: User, checklist: Checklist, stage: str, change: Change, sizes: Mapping[str, Patch] | None = None
 ) -> Change:
-    """Make the change its stage's own. One that cannot be adopted is not left for somebody to apply."""
+    """Link the change to its stage. If that is refused, cancel the change so that nobody applies it."""
     try:
         with transaction():
-            checklist = _open(progress.locked(checklist.pk))
+            checklist = _open(progress.take_over(checklist.pk))
+            progress.adopt_retries(checklist)
             _check_no_change_moves(checklist)
             _discard_previews(user, checklist)
             setattr(checklist, stage, change)
@@ -220,7 +243,7 @@ def _check_no_change_moves(checklist: Checklist) -> None:
 
 def _discard_previews(user: User, checklist: Checklist) -> None:
     """An earlier preview would be wrong by now, such as a restore that lacks the upgrade's AMIs."""
-    for change in checklist.changes:
+    for change in (each for own in checklist.changes for each in progress.with_retries(own)):
         if change.state == ChangeState.PLANNED:
             actions.cancel(user, change)
 
@@ -234,9 +257,9 @@ def _check_ready(cluster: Resource, groups: list[Resource]) -> None:
 
 
 def _check_upgrade(cluster: Resource, version: str, stopping: Collection[Resource] = ()) -> None:
-    """A failed group that is `stopping` is not in the way, as that update clears its status."""
+    """A failed group that is `stopping` does not block the upgrade, as that update clears its status."""
     if version not in (choices := upgrade_choices(cluster)):
-        offer = f"Choose {' or '.join(choices)}." if choices else "No supported version is within reach."
+        offer = f"Choose {' or '.join(choices)}." if choices else "It cannot reach any supported version."
         raise Invalid(f"Slurm {version_of(cluster.spec)} cannot be upgraded to {version[:20]!r}. {offer}")
     edits = expand(Kind.CLUSTER, cluster.spec, _upgrading(version))
     if refusals := review(situation_of(Operation.UPDATE, cluster, edits)).refusals:

@@ -46,6 +46,14 @@ def jobs_at_risk(change: Change, *, ask: bool = False) -> list[JobsAtRisk]:
     )
 
 
+def unseen_accounts(change: Change, counts: Iterable[JobsAtRisk]) -> list[str]:
+    """The names of the accounts that have a target whose jobs could be harmed, and were not counted."""
+    counted = {row.arn for row in counts if row.running is not None or not row.reading.error}
+    steps = change.steps.filter(state=StepState.PENDING).exclude(resource=None)
+    rows = steps.values_list("resource__account__name", "arn", "warnings")
+    return sorted({name for name, arn, warnings in rows if arn not in counted and _can_harm_jobs(warnings)})
+
+
 def jobs_on(resources: list[Resource], *, ask: bool = False) -> list[JobsAtRisk]:
     """The job counts of these resources. With `ask`, workers are asked to refresh stale counts."""
     lookup = surveys.ask if ask else surveys.find

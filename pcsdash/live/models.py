@@ -71,8 +71,11 @@ class Procedure(models.TextChoices):
     UPGRADE = "upgrade", "Slurm upgrade"
 
 
-class Checklist(models.Model):
-    """One run of a procedure that stops a cluster's nodes, does one thing, and brings them back."""
+class Checklist(Leased):
+    """One run of a procedure that stops a cluster's nodes, does one thing, and brings them back.
+
+    It is due at every sweep until it ends.
+    """
 
     procedure = models.CharField(max_length=16, choices=Procedure)
     account = models.ForeignKey(Account, models.CASCADE, related_name="+")
@@ -121,7 +124,7 @@ class Checklist(models.Model):
 
     @property
     def stage(self) -> str:
-        """The stage to do next or, once it has ended, how."""
+        """The next stage or, once it has ended, whether it was finished or abandoned."""
         if self.ended_at:
             return "finished" if self.performed_at else "abandoned"
         if self.performed_at:

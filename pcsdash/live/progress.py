@@ -1,19 +1,20 @@
-"""Ticking a checklist from the mirror, whoever or whatever did the work."""
+"""Updates a checklist from the mirror, so that work done outside pcsdash counts too."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from operator import itemgetter
 
 from django.utils import timezone
 
 from pcsdash.audit.log import SYSTEM, log, transaction
 from pcsdash.changes import waves
-from pcsdash.changes.models import ChangeState, StepState
+from pcsdash.changes.models import Change, ChangeState, StepState
 from pcsdash.fleet.models import Problem, Resource
 from pcsdash.fleet.problems import Finding, reconcile
 from pcsdash.live import surveys
 from pcsdash.live.models import Census, Checklist, Survey, Topic
 from pcsdash.pcs.facts import version_of
-from pcsdash.pcs.fields import MAXIMUM
+from pcsdash.pcs.fields import MAXIMUM, MINIMUM
 from pcsdash.pcs.kinds import ACTIVE, UPDATE_FAILED, Kind, in_transition
 from pcsdash.pcs.paths import dig
 from pcsdash.prose import listed
@@ -24,22 +25,32 @@ STALLED = timedelta(hours=2)
 SCALING = "scalingConfiguration"
 
 
-def tick_all() -> None:
-    for pk in list(Checklist.objects.filter(ended_at=None).values_list("pk", flat=True)):
-        catch_up(pk)
+def poll(pk: int) -> None:
+    """A worker's turn at a checklist, if it is due."""
+    if not (checklist := Checklist.claim(pk)):
+        return
+    # Two transactions, so that a region's lock and a change's are never held together.
+    with transaction():
+        checklist.renew()
+        update(checklist)
+    with transaction():
+        checklist.release()
+        _withdraw_outdated(checklist)
 
 
 def catch_up(pk: int) -> Checklist:
+    """Do the same at once, for a person who is about to act on it."""
     with transaction():
-        tick(locked(pk))
-    # Apart, so that a region's lock and a change's are never held together.
+        update(take_over(pk))
     with transaction():
-        _withdraw_outdated(checklist := locked(pk))
+        _withdraw_outdated(checklist := take_over(pk))
     return checklist
 
 
-def locked(pk: int) -> Checklist:
-    return Checklist.objects.select_for_update(no_key=True).get(pk=pk)
+def take_over(pk: int) -> Checklist:
+    """The checklist, for this transaction alone. A worker that had claimed it loses its lease, and stops."""
+    Checklist.objects.filter(pk=pk).update(lease=None, leased_until=None)
+    return Checklist.objects.get(pk=pk)
 
 
 def groups_of(cluster: Resource) -> list[Resource]:
@@ -66,7 +77,7 @@ def lacking_ami(checklist: Checklist, groups: list[Resource]) -> list[Resource]:
 
 
 def unrestored(checklist: Checklist, groups: list[Resource]) -> list[Resource]:
-    """Those that have failed come last, so that they cannot hold up the others."""
+    """The groups still to restore. Failed ones come last, so that they cannot block the others."""
     wanting = {
         *left_at_zero(checklist, groups),
         *lacking_ami(checklist, groups),
@@ -76,13 +87,13 @@ def unrestored(checklist: Checklist, groups: list[Resource]) -> list[Resource]:
 
 
 def witness(checklist: Checklist) -> Survey | None:
-    """The survey that shows when the stage in hand is done, if it is one that pcsdash only watches."""
+    """The survey that shows when the current stage is done, for the stages that pcsdash only watches."""
     topic = {"wait": Topic.INSTANCES, "rotate": Topic.SECRET}.get(checklist.stage)
     return surveys.ask([(topic, checklist.cluster)])[0] if topic else None
 
 
-def tick(checklist: Checklist) -> None:
-    """Bring a locked checklist, and its problem, up to date."""
+def update(checklist: Checklist) -> None:
+    """Bring a checklist and its problem up to date, after claiming it or taking it over."""
     if checklist.ended_at:
         return
     # Before any survey's row, as a worker that stores one takes the locks in this order.
@@ -91,6 +102,7 @@ def tick(checklist: Checklist) -> None:
     if checklist.cluster.gone_at:
         end(checklist)
         return
+    adopt_retries(checklist)
     if not checklist.performed_at:
         _remember_sizes(checklist, groups)
         _follow_stop(checklist, groups)
@@ -106,7 +118,7 @@ def tick(checklist: Checklist) -> None:
                 "Slurm is upgraded" if checklist.is_upgrade else "the secret is rotated",
             )
     given_up = checklist.restore is not None and checklist.restore.state == ChangeState.SUCCEEDED
-    # A stop that is still on its way would leave groups at zero with nobody watching.
+    # A stop that has not ended would leave groups at zero with nobody watching.
     is_quiet = _are_settled(groups) and all(
         change.ended_at for change in (checklist.stop, checklist.upgrade) if change
     )
@@ -123,7 +135,7 @@ def mark(checklist: Checklist, column: str, what: str, actor: str = SYSTEM) -> N
 
 
 def end(checklist: Checklist, actor: str = SYSTEM) -> None:
-    checklist.ended_at = timezone.now()
+    checklist.ended_at, checklist.due_at = timezone.now(), None
     checklist.save()
     _report(checklist, [])
     note(checklist, checklist.stage, f"The {checklist} is {checklist.stage}", actor)
@@ -141,11 +153,47 @@ def note(checklist: Checklist, verb: str, summary: str, actor: str) -> None:
     )
 
 
+def with_retries(change: Change) -> list[Change]:
+    """The change, the one that it retries, and all other retries of that, oldest first."""
+    while change.retries:
+        change = change.retries
+    found = [change]
+    for each in found:
+        found += each.retried_by.all()
+    return sorted(found, key=lambda each: each.pk)
+
+
+def adopt_retries(checklist: Checklist) -> None:
+    """Once the retry of a stage's change is applied, it is that stage's change."""
+    for stage in ("stop", "upgrade", "restore"):
+        if (current := getattr(checklist, stage)) is None:
+            continue
+        since = current.applied_at or current.planned_at
+        applied = [(each.applied_at, each) for each in with_retries(current) if each.applied_at]
+        for _, retry in sorted((pair for pair in applied if pair[0] > since), key=itemgetter(0)):
+            setattr(checklist, stage, retry)
+            if stage == "stop":
+                checklist.sizes |= _sizes_before(retry)
+            checklist.save()
+            note(checklist, "retried", f"The {checklist} continues with {retry}", SYSTEM)
+
+
+def _sizes_before(stop: Change) -> dict[str, dict[str, int]]:
+    """The sizes that a stop's preview found. A count that it does not edit was already zero."""
+    sizes = {}
+    for step in stop.steps.exclude(resource=None).select_related("resource"):
+        before = {edit.path: edit.before for edit in step.edits}
+        if step.resource and before.get(MAXIMUM):
+            sizes[step.resource.aws_id] = {path[-1]: before.get(path, 0) for path in (MINIMUM, MAXIMUM)}
+    return sizes
+
+
 def _withdraw_outdated(checklist: Checklist) -> None:
-    """Cancel what is unsent of a stage that is no longer the one to do, even if it has been approved."""
-    stop = checklist.stop if checklist.performed_at else None
+    """Cancel the unsent steps of a stage that no longer applies, even if they have been approved."""
+    stop = checklist.stop if checklist.performed_at or checklist.ended_at else None
     upgrade = checklist.upgrade if checklist.stage != "upgrade" else None
-    for change in (waves.locked(each.pk) for each in (stop, upgrade) if each and not each.ended_at):
+    outdated = [each for change in (stop, upgrade) if change for each in with_retries(change)]
+    for change in (waves.locked(each.pk) for each in outdated if not each.ended_at):
         if change.ended_at:
             continue
         waves.skip_unsent(change, f"The {checklist} is no longer at this stage.")
@@ -154,7 +202,7 @@ def _withdraw_outdated(checklist: Checklist) -> None:
 
 
 def _remember_sizes(checklist: Checklist, groups: list[Resource]) -> None:
-    """Before anybody scales a group to zero, as that may be done in the console."""
+    """Record each size before the group is scaled to zero, which may be done in the console."""
     sizes = {group.aws_id: group.spec[SCALING] for group in groups if not is_at_zero(group)}
     if not sizes.keys() <= checklist.sizes.keys():
         checklist.sizes = sizes | checklist.sizes
@@ -175,7 +223,7 @@ def _follow_stop(checklist: Checklist, groups: list[Resource]) -> None:
 
 
 def _follow_instances(checklist: Checklist, groups: list[Resource], since: datetime) -> None:
-    """Only a count from after the last tick will do: until the stop, a job could start a node."""
+    """Only a count taken after the last completed stage is valid: until then, a job could start a node."""
     (survey,) = surveys.ask([(Topic.INSTANCES, checklist.cluster)])
     if not survey.read_at or survey.read_at <= since:
         return
@@ -183,7 +231,7 @@ def _follow_instances(checklist: Checklist, groups: list[Resource], since: datet
     if checklist.emptied_at and any(present):
         checklist.emptied_at = None
         checklist.save()
-        note(checklist, "unticked", f"In the {checklist}, an instance runs after all", SYSTEM)
+        note(checklist, "unticked", f"In the {checklist}, an instance is still running", SYSTEM)
     elif not checklist.emptied_at and not any(present) and len(present) == len(groups):
         mark(checklist, "emptied_at", "no instance is left")
 
@@ -194,8 +242,8 @@ def _is_upgraded(checklist: Checklist) -> bool:
 
 
 def _is_rotated(checklist: Checklist) -> bool:
-    """Either witness will do. The cluster's document may never name the new version, and the secret may be
-    closed to us, so a version is new only if neither named it at first.
+    """Either source is enough. The cluster's document may never name the new version, and we may be denied
+    the secret, so a version is new only if neither source named it at the start.
     """
     (survey,) = surveys.ask([(Topic.SECRET, checklist.cluster)])
     seen = {"cluster": surveys.secret_of(checklist.cluster).get("secretVersion")}

@@ -2,7 +2,7 @@ from django.conf import settings
 
 from pcsdash.celery import app
 from pcsdash.live import progress, surveys
-from pcsdash.live.models import Survey
+from pcsdash.live.models import Checklist, Survey
 from pcsdash.work import LeaseLost, enqueue, every
 
 # So that a backlog of surveys, as after an outage, leaves room in the queue for syncs.
@@ -14,9 +14,15 @@ def survey(key: str) -> None:
     surveys.take(key)
 
 
+@app.task(throws=(LeaseLost,))
+def poll_checklist(pk: int) -> None:
+    progress.poll(pk)
+
+
 @every(settings.WATCH_SECONDS)
 def sweep() -> None:
     surveys.tidy()
-    progress.tick_all()
+    for pk in Checklist.due().values_list("pk", flat=True):
+        enqueue(poll_checklist, pk)
     for key in Survey.due().order_by("due_at").values_list("pk", flat=True)[:SURVEYS_PER_SWEEP]:
         enqueue(survey, key)

@@ -5,7 +5,12 @@ from django.utils import timezone
 
 from pcsdash.fleet.models import Resource
 from pcsdash.live import progress, surveys
-from pcsdash.live.models import Survey, Topic
+from pcsdash.live.models import Checklist, Survey, Topic
+
+
+def poll_checklists():
+    for pk in list(Checklist.due().values_list("pk", flat=True)):
+        progress.poll(pk)
 
 
 @pytest.fixture
@@ -14,12 +19,12 @@ def survey(db, sandbox):
 
     def run(again=False, topics=Topic.values):
         surveys.tidy()
-        progress.tick_all()
+        poll_checklists()
         if again:
             Survey.objects.update(due_at=timezone.now())
         for key in list(Survey.due().filter(topic__in=topics).values_list("pk", flat=True)):
             surveys.take(key)
-        progress.tick_all()
+        poll_checklists()
 
     return run
 

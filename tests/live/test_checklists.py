@@ -6,6 +6,7 @@ from django.utils import timezone
 from pcsdash.audit.models import Event
 from pcsdash.fleet.models import Problem
 from pcsdash.live.models import Checklist
+from pcsdash.work import LeaseLost
 from tests.support.pages import page_of, words
 
 NEW_AMI = "ami-0a1b2c3d4e5f62605"
@@ -422,3 +423,48 @@ def test_the_pages_say_first_that_jobs_die_and_lead_to_a_preview(fleet, client_f
     assert "Preview" not in words(client_for(viewer).get(here))
     assert "is planned once" in words(client.post(f"{here}upgrade/", follow=True))
     assert "This is a preview" in words(client.post(f"{here}stop/", follow=True))
+
+
+def test_the_retry_of_a_conflicted_stop_is_adopted_with_the_size_that_it_found(run, fleet, sandbox, work):
+    run.start()
+    stop = f"changes/{run.post('stop').json()['id']}"
+    sandbox.edit(fleet.compute, scaling=(2, 40))
+    run.api.post(f"{stop}/apply", acknowledge=True)
+    work()
+    assert run.api.get(stop).json()["steps"][0]["state"] == "conflict"
+    retry = run.api.post(f"{stop}/retry").json()["id"]
+    run.api.post(f"changes/{retry}/apply", acknowledge=True)
+    work()
+    assert (run.stage(), run.api.get(run.path).json()["stop_change"]) == ("rotate", retry)
+    run.apply("restore")
+    assert (size(sandbox, fleet.login), size(sandbox, fleet.compute)) == ((1, 1), (2, 40))
+
+
+def test_an_upgrades_warnings_show_before_any_node_is_stopped(
+    run, fleet, sandbox, sync, client_for, operator
+):
+    sandbox.edit(fleet.cluster, settings={"CliFilterPlugins": "cli_filter/lua"})
+    sync(full=True)
+    client, moving = client_for(operator), "script moves from /etc/aws/pcs/scheduler/slurm-25.11"
+    assert moving in words(client.get(f"/clusters/{fleet.row(fleet.cluster).pk}/checklists/upgrade/"))
+    at_the_start = run.start_upgrade().json()["warnings"]
+    assert moving in words(client.get(f"/{run.path}/"))
+    run.apply("stop")
+    assert run.stage() == "upgrade"
+    assert run.post("upgrade").json()["steps"][0]["warnings"] == at_the_start
+
+
+def test_a_person_need_not_wait_for_a_worker_that_holds_the_checklist(run):
+    workers_copy = Checklist.claim(run.start().json()["id"])
+    assert not Checklist.due().exists()
+    assert run.post("close").json()["stage"] == "abandoned"
+    with pytest.raises(LeaseLost):
+        workers_copy.renew()
+    assert not Checklist.due().exists()
+
+
+def test_job_counts_name_the_accounts_that_they_could_not_see(run, client_for, operator):
+    run.start()
+    change = f"changes/{run.post('stop').json()['id']}"
+    assert run.api.get(f"{change}/jobs").json()["unseen_accounts"] == ["research"]
+    assert "could not be counted in account research" in words(client_for(operator).get(f"/{change}/"))

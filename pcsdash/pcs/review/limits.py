@@ -90,7 +90,8 @@ def _total_instances(situation: Situation) -> Verdicts:
         return
     total = after + sum(dig(group.spec, MAXIMUM) or 0 for group in staying(situation.family, Kind.NODE_GROUP))
     if total > INSTANCE_LIMITS[size]:
-        yield warn(
+        # AWS once accepted restored sizes, and a warning that an earlier step causes would halt the rest.
+        yield (inform if situation.restoring else warn)(
             "instance_limit",
             f"The node groups' maximums add up to {total:,}, and a {size} cluster manages "
             f"{INSTANCE_LIMITS[size]:,} instances. AWS may refuse this.",

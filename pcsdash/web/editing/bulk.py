@@ -35,7 +35,7 @@ def bulk_edit(request: UserRequest) -> HttpResponse:
 
 def _of_one_kind(request: UserRequest, arns: list[str]) -> list[Resource]:
     if not arns:
-        raise Invalid("Nothing was selected. Tick some rows in a list of clusters, node groups or queues.")
+        raise Invalid("Nothing was selected. Select some rows in a list of clusters, node groups or queues.")
     targets = find_targets(request.user, arns)
     require(request.user, Role.OPERATOR, [each.account_id for each in targets])
     if len(kinds := sorted({f"{Kind(each.kind).label}s" for each in targets})) > 1:

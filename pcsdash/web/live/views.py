@@ -28,8 +28,9 @@ class StartForm(forms.Form):
     def __init__(self, data: Any, cluster: Resource, procedure: Procedure) -> None:
         super().__init__(data)
         self.groups = progress.groups_of(cluster) if procedure == Procedure.UPGRADE else []
+        self.versions = checklists.upgrade_choices(cluster) if procedure == Procedure.UPGRADE else []
         if procedure == Procedure.UPGRADE:
-            choices = [(each, each) for each in checklists.upgrade_choices(cluster)]
+            choices = [(each, each) for each in self.versions]
             self.fields["version"] = forms.ChoiceField(label="New Slurm version", choices=choices)
         for group in self.groups:
             self.fields[f"ami-{group.aws_id}"] = forms.CharField(
@@ -70,6 +71,7 @@ def start(request: UserRequest, pk: int, procedure: Procedure) -> HttpResponse:
         "cluster": cluster,
         "procedure": procedure,
         "form": form,
+        "upgrades": [(each, checklists.upgrade_warnings(cluster, each)) for each in form.versions],
         "jobs": jobs.jobs_on([cluster], ask=True)[0],
         "jobs_die": checklists.JOBS_DIE,
     }
@@ -86,6 +88,7 @@ def checklist_page(request: UserRequest, pk: int) -> HttpResponse:
     unstick = secret | {"version-stage": "AWSPENDING", "remove-from-version-id": pending or ""}
     context = {
         "checklist": checklist,
+        "warnings": checklists.warnings_ahead(checklist),
         "cluster": cluster,
         "jobs_die": checklists.JOBS_DIE,
         "jobs": jobs.jobs_on([cluster], ask=True)[0] if checklist.stage == "stop" else None,

@@ -40,7 +40,8 @@ def change_live(change: Change) -> dict[str, Any]:
     # The page lists only the first few, so a count that is not known comes before a zero.
     rows = sorted(jobs.jobs_at_risk(change), key=lambda row: (row.running == 0, -(row.running or 0)))
     running = sum(row.running or 0 for row in rows)
-    return {"rows": rows, "running": running, **_freshness([row.reading for row in rows])}
+    unseen = jobs.unseen_accounts(change, rows)
+    return {"rows": rows, "running": running, "unseen": unseen, **_freshness([row.reading for row in rows])}
 
 
 def _freshness(readings: Collection[panels.PanelState]) -> dict[str, Any]:
