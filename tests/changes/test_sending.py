@@ -250,3 +250,11 @@ def test_a_value_that_is_already_as_asked_when_the_step_runs_is_unchanged(desk, 
     sandbox.edit(cluster, settings=[PROLOG, FILTER])
     change = desk.follow(change)
     assert (change["state"], only_step(change)["state"], sandbox.writes) == ("succeeded", "unchanged", [])
+
+
+def test_a_step_that_found_its_setting_as_asked_and_only_tagged_is_not_the_canary(desk, clusters, sandbox):
+    arns = clusters(3)
+    change = desk.start(arns, FILTER_ON | {"tags": {"team": "hpc"}}, wave_size=2)
+    sandbox.edit(arns[0], settings=[FILTER])
+    sandbox.behaviour.transition_seconds = None
+    assert [step["state"] for step in desk.follow(change)["steps"]] == ["succeeded", "running", "pending"]
