@@ -1,18 +1,33 @@
-"""Background work: rows that are claimed under a lease, and the tasks that point workers at them."""
+"""Background work. Each piece is a row with a due time, which a worker claims under a lease.
+
+To add a kind of job, subclass `Leased` and declare its task in the app's `tasks.py`:
+
+    @job(Scan, queue=DEFAULT_QUEUE)
+    def scan(pk: int) -> None:
+        if row := Scan.claim(pk):
+            ...  # Call row.renew() before each slow call.
+            row.release(due_at=None)  # Or give the time of its next run.
+
+A sweep queues every due row, so a lost message or a dead worker only causes a delay. `row.wake()` starts one
+without waiting for the sweep. A task that raises runs again when its lease ends, so make it safe to repeat.
+Use `@every` for periodic work that has no state of its own.
+"""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from django.conf import settings
 from django.db import models, transaction
 from django.db.backends.signals import connection_created
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.module_loading import autodiscover_modules
 
 from pcsdash import broker
-from pcsdash.celery import DEFAULT_QUEUE, app
+from pcsdash.celery import DEFAULT_QUEUE, QUEUES, app
 
 
 class LeaseLost(Exception):
@@ -30,6 +45,11 @@ class Leased(models.Model):
     lease = models.UUIDField(null=True)
     leased_until = models.DateTimeField(null=True)
 
+    # The column that says when a row is due. Null means that there is nothing to do.
+    due_column: ClassVar[str] = "due_at"
+    # How many rows all workers together may hold, so that slow work cannot take every thread.
+    at_once: ClassVar[int | None] = None
+
     class Meta:
         abstract = True
 
@@ -39,16 +59,41 @@ class Leased(models.Model):
 
     @classmethod
     def due(cls) -> models.QuerySet[Self]:
-        return cls.unleased().filter(due_at__lte=timezone.now())
+        return cls.unleased().filter(**{f"{cls.due_column}__lte": timezone.now()})
 
     @classmethod
     def claim(cls, pk: Any, *, even_if_early: bool = False) -> Self | None:
-        """The row, now leased to the caller; or None if it is not due or somebody else has it."""
+        """Lease the row to the caller. Returns None if it is not due, is taken, or must wait its turn."""
+        if cls._exceeds_limit(adding=1):
+            return None
         lease = uuid.uuid4()
         candidates = cls.unleased() if even_if_early else cls.due()
         if not candidates.filter(pk=pk).update(lease=lease, leased_until=from_now(settings.LEASE_SECONDS)):
             return None
-        return cls._default_manager.filter(pk=pk, lease=lease).first()
+        mine = cls._default_manager.filter(pk=pk, lease=lease)
+        if cls._exceeds_limit():  # Another worker claimed a different row at the same moment.
+            mine.update(lease=None, leased_until=None)
+        return mine.first()
+
+    @classmethod
+    def claim_each(cls, rows: models.QuerySet[Self] | None = None) -> Iterator[Self]:
+        """Claim the due rows one at a time, for a sweep that does their work itself."""
+        for pk in list((cls.due() if rows is None else rows).values_list("pk", flat=True)):
+            if row := cls.claim(pk):
+                yield row
+
+    @classmethod
+    def _exceeds_limit(cls, adding: int = 0) -> bool:
+        if cls.at_once is None:
+            return False
+        return cls._default_manager.filter(leased_until__gte=timezone.now()).count() + adding > cls.at_once
+
+    def wake(self) -> None:
+        """Make this saved row due now, and queue its job once the transaction commits."""
+        values = {self.due_column: timezone.now()}
+        type(self)._default_manager.filter(pk=self.pk).update(**values)
+        vars(self).update(values)
+        enqueue(_job_of(type(self)).task, self.pk)
 
     def renew(self, **values: Any) -> None:
         """Extend the lease and store the values, unless the lease has passed to somebody else."""
@@ -66,10 +111,10 @@ class Leased(models.Model):
 
 
 def lease_transactions() -> None:
-    """Have PostgreSQL end any transaction of this process that stands idle for a lease.
+    """Have PostgreSQL end any transaction of this process that is idle for the length of a lease.
 
-    A process that freezes, or whose machine vanishes, would otherwise keep its row locks for hours. If the
-    chain's head were among them, nobody could write.
+    A process that freezes, or whose machine vanishes, would otherwise keep its row locks for hours. If it
+    had locked the audit log's head, nobody could write.
     """
     connection_created.connect(_limit_idle_transactions)
 
@@ -86,13 +131,70 @@ def enqueue(task: Any, *args: Any) -> None:
 
 
 def every(seconds: float, queue: str = DEFAULT_QUEUE) -> Callable[[Callable[[], None]], Any]:
-    """Make a function a task that beat sends at this interval. Ticks that nobody took in time expire."""
+    """Make a function a task that beat sends at this interval."""
 
     def register(function: Callable[[], None]) -> Any:
-        task = app.task(function)
         name = f"{function.__module__}.{function.__name__}"
-        options = {"queue": queue, "expires": max(seconds, 30)}
-        app.conf.beat_schedule[name] = {"task": name, "schedule": seconds, "options": options}
+        _schedule(name, name, seconds, queue)
+        return app.task(function, queue=queue)
+
+    return register
+
+
+@dataclass(frozen=True)
+class _Job:
+    task: Any
+    queue: str
+    per_sweep: int | None
+    own_sweep: bool
+
+
+_JOBS: dict[type[Leased], _Job] = {}
+
+
+def job(
+    model: type[Leased], queue: str = DEFAULT_QUEUE, *, per_sweep: int | None = None, own_sweep: bool = False
+) -> Callable[[Callable[[Any], None]], Any]:
+    """Make a function the task that does one row's work. It gets the row's primary key, and claims the row.
+
+    `per_sweep` limits how many rows one sweep queues, so that a backlog leaves room for other work.
+    Set `own_sweep` if the app calls `queue_due` from a periodic task of its own.
+    """
+    if queue not in QUEUES:
+        raise ValueError(f"No worker serves the queue {queue!r}. Choose from {', '.join(QUEUES)}.")
+
+    def register(function: Callable[[Any], None]) -> Any:
+        task = app.task(function, queue=queue, throws=(LeaseLost,))
+        _JOBS[model] = _Job(task, queue, per_sweep, own_sweep)
+        if not own_sweep:
+            name = f"{__name__}.sweep"
+            _schedule(f"{name}:{queue}", name, settings.WATCH_SECONDS, queue, queue)
         return task
 
     return register
+
+
+@app.task
+def sweep(queue: str) -> None:
+    for model, declared in _JOBS.items():
+        if declared.queue == queue and not declared.own_sweep:
+            queue_due(model)
+
+
+def queue_due(model: type[Leased]) -> None:
+    """Queue the job of each due row, longest overdue first."""
+    declared = _job_of(model)
+    for pk in model.due().order_by(model.due_column).values_list("pk", flat=True)[: declared.per_sweep]:
+        enqueue(declared.task, pk)
+
+
+def _job_of(model: type[Leased]) -> _Job:
+    if model not in _JOBS:
+        autodiscover_modules("tasks")  # Only workers and beat load these when they start.
+    return _JOBS[model]
+
+
+def _schedule(entry: str, task: str, seconds: float, queue: str, *args: str) -> None:
+    # Messages expire, so that they do not pile up while no worker runs.
+    options = {"queue": queue, "expires": max(seconds, 30)}
+    app.conf.beat_schedule[entry] = {"task": task, "args": args, "schedule": seconds, "options": options}

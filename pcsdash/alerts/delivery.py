@@ -37,11 +37,10 @@ def deliver_due() -> None:
     has_news = Q(cursor__lt=destinations.last_event_id()) | Q(last_alarm__lt=alarms[-1].pk if alarms else 0)
     fault_unreported = Q(failures=0) & ~Q(error="")
     behind = Destination.due().filter(has_news | fault_unreported, fingerprint__in=by_fingerprint)
-    # Those that work go first, so that they wait for no time-out.
-    for pk in behind.order_by("failures", "position").values_list("pk", flat=True):
-        if destination := Destination.claim(pk):
-            with suppress(LeaseLost):
-                _catch_up(destination, by_fingerprint[destination.fingerprint], alarms)
+    # Working destinations go first, so that they do not wait for a broken one to time out.
+    for destination in Destination.claim_each(behind.order_by("failures", "position")):
+        with suppress(LeaseLost):
+            _catch_up(destination, by_fingerprint[destination.fingerprint], alarms)
 
 
 def _catch_up(destination: Destination, channel: Channel, alarms: list[Problem]) -> None:

@@ -5,16 +5,16 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from pcsdash.celery import DEFAULT_QUEUE, app
+from pcsdash.celery import DEFAULT_QUEUE
 from pcsdash.fleet import health
 from pcsdash.fleet.findings.evaluation import evaluate_all
 from pcsdash.fleet.metering import store_call_counts
 from pcsdash.fleet.models import Location
 from pcsdash.fleet.sync import sync_if_due
-from pcsdash.work import LeaseLost, enqueue, every
+from pcsdash.work import enqueue, every, job, queue_due
 
 
-@app.task(throws=(LeaseLost,))
+@job(Location, own_sweep=True)
 def sync(location_id: int) -> None:
     sync_if_due(location_id)
 
@@ -22,8 +22,7 @@ def sync(location_id: int) -> None:
 @every(min(settings.WATCH_SECONDS, settings.SYNC_SECONDS))
 def queue_due_syncs() -> None:
     health.beat(DEFAULT_QUEUE)
-    for pk in Location.due().order_by("due_at").values_list("pk", flat=True):
-        enqueue(sync, pk)
+    queue_due(Location)
 
 
 @every(settings.SYNC_SECONDS)
@@ -37,7 +36,7 @@ def count_calls(**_: Any) -> None:
 
 
 def sync_now(locations: QuerySet[Location]) -> None:
-    """Ask for a full sync of each, at once or straight after the one in progress."""
+    """Ask for a full sync of each location, now or as soon as its current sync ends."""
     for pk in list(locations.values_list("pk", flat=True)):
         Location.objects.filter(pk=pk).update(due_at=timezone.now(), full_due_at=timezone.now())
         enqueue(sync, pk)

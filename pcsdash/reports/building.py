@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
+from django.db.transaction import atomic
 from django.http import FileResponse, Http404, QueryDict
 from django.utils import timezone
 
@@ -20,7 +21,7 @@ from pcsdash.reports.files import replacing
 from pcsdash.reports.models import Format, Report
 from pcsdash.reports.selection import Selection
 from pcsdash.text import storable
-from pcsdash.work import LeaseLost, enqueue, from_now
+from pcsdash.work import LeaseLost, from_now
 
 KEPT_FOR = timedelta(days=7)
 
@@ -51,11 +52,9 @@ def require_room(user: User) -> None:
 
 
 def queue(report: Report) -> Report:
-    from pcsdash.reports.tasks import build_report  # which imports this module
-
-    report.due_at = timezone.now()
-    report.save()
-    enqueue(build_report, report.pk)
+    with atomic():
+        report.save()
+        report.wake()
     return report
 
 

@@ -21,7 +21,7 @@ class Cadence(models.TextChoices):
     MONTHLY = "monthly"
 
 
-class Schedule(models.Model):
+class Schedule(Leased):
     """A report on each day, week or month as it ends, made with its owner's rights at that time."""
 
     name = models.SlugField(max_length=64)
@@ -31,6 +31,9 @@ class Schedule(models.Model):
     cadence = models.CharField(max_length=8, choices=Cadence)
     destination = models.TextField(blank=True)  # a folder under REPORTS_DIR, or an s3:// address
     next_at = models.DateTimeField()  # the end of the next period to report on
+
+    due_at = None  # type: ignore[assignment]
+    due_column = "next_at"
 
     class Meta:
         ordering = ["name", "id"]

@@ -1,5 +1,6 @@
 """Reports on a schedule. Each covers one whole day, week (from Monday) or month, in UTC."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from dateutil.relativedelta import relativedelta
@@ -18,6 +19,7 @@ from pcsdash.refusals import Invalid, checked_text
 from pcsdash.reports import building, destinations
 from pcsdash.reports.models import Cadence, Format, Report, Schedule
 from pcsdash.reports.selection import Selection
+from pcsdash.work import LeaseLost
 
 _LENGTHS = {
     Cadence.DAILY: relativedelta(days=1),
@@ -78,11 +80,11 @@ def run_now(user: User, schedule: Schedule) -> Report:
 
 def run_due() -> None:
     """Queue a report for each period that has ended. Periods that were missed follow, one at each call."""
-    for schedule in Schedule.objects.filter(next_at__lte=timezone.now()):
+    for schedule in Schedule.claim_each():
         end, length = schedule.next_at, _LENGTHS[Cadence(schedule.cadence)]
-        with atomic():
-            if Schedule.objects.filter(pk=schedule.pk, next_at=end).update(next_at=end + length):
-                _queue(schedule, end - length, end - timedelta(microseconds=1), f"{end - length:%Y-%m-%d}")
+        with suppress(LeaseLost), atomic():
+            schedule.release(next_at=end + length)
+            _queue(schedule, end - length, end - timedelta(microseconds=1), f"{end - length:%Y-%m-%d}")
 
 
 def report_failures() -> None:

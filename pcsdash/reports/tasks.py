@@ -3,10 +3,10 @@ from django.conf import settings
 from pcsdash.celery import app
 from pcsdash.reports import attribution, building, integrity, schedules
 from pcsdash.reports.models import Report
-from pcsdash.work import enqueue, every
+from pcsdash.work import enqueue, every, job, queue_due
 
 
-@app.task
+@job(Report, own_sweep=True)
 def build_report(pk: int) -> None:
     building.build(pk)
 
@@ -19,8 +19,7 @@ def investigate(account_id: str, region: str) -> None:
 @every(settings.SYNC_SECONDS)
 def queue_due_work() -> None:
     schedules.run_due()
-    for pk in Report.due().values_list("pk", flat=True):
-        enqueue(build_report, pk)
+    queue_due(Report)
     attribution.open_inquiries()
     for account_id, region in attribution.places_due():
         enqueue(investigate, account_id, region)
