@@ -108,6 +108,9 @@ MOVED: dict[str, str] = {
     "fleet.findings.rules:Region": "retired:Region",
     "fleet.findings.rules:Fault": "retired:Fault",
     "fleet.findings.rules:faults_of": "retired:faults_of",
+    "changes.demo": "cli.demo_contents.changes",
+    "filters.demo": "cli.demo_contents.filters",
+    "live.demo": "cli.demo_contents.live",
 }
 # fmt: on
 

@@ -4,7 +4,8 @@ import pytest
 from django.core.exceptions import PermissionDenied
 
 from pcsdash.audit.models import Event
-from pcsdash.filters import demo, results
+from pcsdash.cli.demo_contents import filters as demo
+from pcsdash.filters import results
 from pcsdash.filters.cases import add_case
 from pcsdash.filters.library import create_script, delete_script, save_version
 from pcsdash.filters.models import Case, Script, Version

@@ -1,13 +1,16 @@
-"""The demo's baselines, a change that waits for approval, and a rollout that ends soon after the start."""
+"""The demo's baselines, a change that waits for approval, a rollout that succeeds and one that fails."""
 
 from pcsdash.access.models import User
 from pcsdash.changes import actions
 from pcsdash.changes.baselines.checking import check
 from pcsdash.changes.baselines.library import Definition, save_baseline
+from pcsdash.changes.health import DEFAULT_SOAK_SECONDS
 from pcsdash.changes.planning import plan_update
 from pcsdash.fleet.models import Resource
+from pcsdash.live import canary
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.patches import Patch
+from pcsdash.sandbox.catalogue import BROKEN_AMI
 
 _BASELINES = (
     Definition(
@@ -34,6 +37,20 @@ def seed(admin: User, operator: User) -> None:
     # Tags take effect at once, so the workers finish this one within seconds.
     tagged = ["genomics-prod", "genomics-dev", "cryo-em", "structures-prod"]
     _ask(admin, tagged, {"tags": {"backup": "nightly"}}, "Mark the clusters that are backed up", "HPC-1038")
+
+
+def roll_out_a_broken_ami(user: User) -> None:
+    """To six node groups, with the page's defaults. The health gate stops it at its canary."""
+    groups = Resource.objects.filter(
+        kind="node_group", status="ACTIVE", cluster__name__in=["genomics-dev", "ml-training"]
+    ).order_by("pk")
+    change = plan_update(
+        user, {group: {"amiId": BROKEN_AMI} for group in groups}, "This month's AMI", "HPC-1047"
+    )
+    suggested = canary.suggest(change)
+    assert suggested
+    pace = actions.Pace(wave_size=5, canary=suggested.arn, soak_seconds=DEFAULT_SOAK_SECONDS)
+    actions.apply(user, change, acknowledge=True, pace=pace)
 
 
 def _ask(user: User, clusters: list[str], patch: Patch, reason: str, ticket: str) -> None:

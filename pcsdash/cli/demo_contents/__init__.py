@@ -6,19 +6,12 @@ from pcsdash.access.models import Role, User
 from pcsdash.access.people import COMMAND_LINE, add_user
 from pcsdash.alerts import destinations
 from pcsdash.audit.log import acting_from
-from pcsdash.changes import actions
-from pcsdash.changes import demo as changes_demo
-from pcsdash.changes.health import DEFAULT_SOAK_SECONDS
-from pcsdash.changes.planning import plan_update
-from pcsdash.filters import demo as filters_demo
+from pcsdash.cli.demo_contents import changes, filters, live
 from pcsdash.fleet.accounts import add_account
 from pcsdash.fleet.findings.evaluation import evaluate_all
 from pcsdash.fleet.models import Resource
 from pcsdash.fleet.sync import sync_all
-from pcsdash.live import canary
-from pcsdash.live import demo as live_demo
 from pcsdash.sandbox import Sandbox
-from pcsdash.sandbox.catalogue import BROKEN_AMI
 from pcsdash.sandbox.demo import DemoAccount
 
 
@@ -32,10 +25,10 @@ def furnish(accounts: list[DemoAccount]) -> tuple[User, User]:
     if failures := sync_all(full=True):
         raise click.ClickException(f"The demo could not read its sandbox: {failures[0]}")
     with acting_from("cli"):
-        filters_demo.seed(admin)
-        live_demo.seed(admin)
-        changes_demo.seed(admin, operator)
-        _roll_out_a_broken_ami(operator)
+        filters.seed(admin)
+        live.seed(admin)
+        changes.seed(admin, operator)
+        changes.roll_out_a_broken_ami(operator)
     return admin, operator
 
 
@@ -49,20 +42,6 @@ def cause_mishaps(sandbox: Sandbox) -> None:
     sandbox.edit(group.arn, actor="hpc-admin", scaling=(0, 0))
     sync_all()
     evaluate_all()
-
-
-def _roll_out_a_broken_ami(user: User) -> None:
-    """To six node groups, with the page's defaults. The health gate stops it at its canary."""
-    groups = Resource.objects.filter(
-        kind="node_group", status="ACTIVE", cluster__name__in=["genomics-dev", "ml-training"]
-    ).order_by("pk")
-    change = plan_update(
-        user, {group: {"amiId": BROKEN_AMI} for group in groups}, "This month's AMI", "HPC-1047"
-    )
-    suggested = canary.suggest(change)
-    assert suggested
-    pace = actions.Pace(wave_size=5, canary=suggested.arn, soak_seconds=DEFAULT_SOAK_SECONDS)
-    actions.apply(user, change, acknowledge=True, pace=pace)
 
 
 def _connect(by_default: DemoAccount, by_role: DemoAccount, by_profile: DemoAccount) -> None:
