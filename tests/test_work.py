@@ -24,7 +24,11 @@ def queued(monkeypatch):
     monkeypatch.setattr(work, "_JOBS", {})
     monkeypatch.setitem(app.conf, "beat_schedule", {})
     monkeypatch.setattr(broker, "publish", lambda task, pk: messages.append((task.queue, pk)))
-    work.job(Destination, STEPS_QUEUE, per_sweep=2)(lambda pk: None)
+
+    @work.job(Destination, STEPS_QUEUE, per_sweep=2)
+    def example(pk):
+        Destination.claim(pk)
+
     return messages
 
 
