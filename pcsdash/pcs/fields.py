@@ -18,6 +18,7 @@ class Shape(Enum):
     RECORDS = auto()  # a list of records: scripts, plugins, gres.conf lines
     SETTINGS = auto()  # name/value pairs in AWS's document, a map in a spec
     TAGS = auto()
+    BOOLEAN = auto()  # false when absent, unless the row has another default
 
 
 class Impact(Enum):
@@ -54,6 +55,8 @@ class Field:
     record_defaults: Mapping[str, Any]
     # Which part of the Slurm catalogue names its settings.
     scope: str
+    # Whether the field is too new for many versions of Terraform's awscc provider. The export then says so.
+    recent: bool = False
 
     @property
     def key(self) -> str:
@@ -86,16 +89,19 @@ def _row(
     ordered: bool = True,
     record_defaults: Mapping[str, Any] | None = None,
     scope: str = "",
+    recent: bool = False,
 ) -> Field:
+    if shape is Shape.BOOLEAN:
+        default = bool(default)
     condition = (_path(only_if[0]), only_if[1:]) if only_if else None
     return Field(
         kind, _path(key), label, shape, section, impact, default, cleared, _path(unit or key),
-        editable, required, condition, ordered, record_defaults or {}, scope,
+        editable, required, condition, ordered, record_defaults or {}, scope, recent,
     )  # fmt: skip
 
 
 C, G, Q = Kind
-TEXT, CHOICE, NUMBER, LIST, RECORDS, SETTINGS, TAGS = Shape
+TEXT, CHOICE, NUMBER, LIST, RECORDS, SETTINGS, TAGS, BOOLEAN = Shape
 _, PAUSES, REPLACES, LATER, RESIZES, UNDOCUMENTED = Impact
 _SLURM = "slurmConfiguration"
 _MONITORING = "instanceHealthChecks.healthMonitoring"
@@ -125,7 +131,8 @@ FIELDS: tuple[Field, ...] = (
          scope="slurmdbd"),
     _row(C, "Slurm", f"{_SLURM}.cgroupCustomSettings", "cgroup settings", SETTINGS, PAUSES, cleared=[],
          scope="cgroup"),
-    _row(C, "Slurm", f"{_SLURM}.jobSubmitPlugins", "Job submit plugin", RECORDS, PAUSES, cleared=[]),
+    _row(C, "Slurm", f"{_SLURM}.jobSubmitPlugins", "Job submit plugin", RECORDS, PAUSES, cleared=[],
+         recent=True),
     _row(C, "Tags", "tags", "Tags", TAGS),
 
     _row(G, "General", "name", "Name", TEXT, editable=False, required=True),
@@ -139,19 +146,21 @@ FIELDS: tuple[Field, ...] = (
     _row(G, "Scaling", "spotOptions.allocationStrategy", "Spot strategy", CHOICE, LATER,
          default="price-capacity-optimized", unit="spotOptions", only_if=("purchaseOption", "SPOT")),
     _row(G, "Launch", "amiId", "AMI", TEXT, REPLACES, cleared=""),
-    _row(G, "Launch", "launchTemplateMode", "Launch template mode", CHOICE, REPLACES, default="CUSTOM"),
+    _row(G, "Launch", "launchTemplateMode", "Launch template mode", CHOICE, REPLACES, default="CUSTOM",
+         recent=True),
     _row(G, "Launch", "customLaunchTemplate.id", "Launch template", TEXT, REPLACES, required=True,
          unit="customLaunchTemplate", only_if=("launchTemplateMode", "CUSTOM")),
     _row(G, "Launch", "customLaunchTemplate.version", "Launch template version", TEXT, REPLACES,
          required=True, unit="customLaunchTemplate", only_if=("launchTemplateMode", "CUSTOM")),
     _row(G, "Launch", "iamInstanceProfileArn", "Instance profile", TEXT, UNDOCUMENTED, required=True),
-    _row(G, "Launch", "sshKeyName", "Key pair", TEXT, REPLACES, cleared=""),
+    _row(G, "Launch", "sshKeyName", "Key pair", TEXT, REPLACES, cleared="", recent=True),
     _row(G, "Network", "subnetIds", "Subnets", LIST, LATER, required=True),
-    _row(G, "Network", "securityGroupIds", "Security groups", LIST, REPLACES, cleared=[], ordered=False),
+    _row(G, "Network", "securityGroupIds", "Security groups", LIST, REPLACES, cleared=[], ordered=False,
+         recent=True),
     _row(G, "Slurm", f"{_SLURM}.slurmCustomSettings", "Slurm settings", SETTINGS, UNDOCUMENTED, cleared=[],
          scope="node_group"),
     _row(G, "Slurm", f"{_SLURM}.gresCustomSettings", "GRES records", RECORDS, UNDOCUMENTED, cleared=[],
-         scope="gres"),
+         scope="gres", recent=True),
     _row(G, "Lifecycle actions", "nodeLifecycleActions.stages.nodeBootstrapped", "Scripts before slurmd",
          RECORDS, REPLACES, unit="nodeLifecycleActions", record_defaults=_SCRIPT),
     _row(G, "Lifecycle actions", "nodeLifecycleActions.stages.nodeReady", "Scripts after slurmd",
@@ -159,13 +168,13 @@ FIELDS: tuple[Field, ...] = (
     _row(G, "Lifecycle actions", "nodeLifecycleActions.scriptCachingPolicy", "Script caching", CHOICE,
          REPLACES, default="CACHE_ONCE", unit="nodeLifecycleActions"),
     _row(G, "Health checks", f"{_MONITORING}.mode", "Health monitoring", CHOICE, REPLACES, default="NONE",
-         unit="instanceHealthChecks"),
+         unit="instanceHealthChecks", recent=True),
     _row(G, "Health checks", f"{_MONITORING}.repairAction", "On a fault", CHOICE, REPLACES, default="AUTO",
-         unit="instanceHealthChecks", only_if=(f"{_MONITORING}.mode", "STANDARD")),
+         unit="instanceHealthChecks", recent=True, only_if=(f"{_MONITORING}.mode", "STANDARD")),
     _row(G, "Health checks", f"{_DEEP}.profile", "GPU check at start", CHOICE, REPLACES, default="NONE",
-         unit="instanceHealthChecks"),
+         unit="instanceHealthChecks", recent=True),
     _row(G, "Health checks", f"{_DEEP}.repairAction", "On a failed GPU check", CHOICE, REPLACES,
-         default="AUTO", unit="instanceHealthChecks",
+         default="AUTO", unit="instanceHealthChecks", recent=True,
          only_if=(f"{_DEEP}.profile", "QUICK", "MEDIUM", "LONG")),
     _row(G, "Tags", "tags", "Tags", TAGS),
 

@@ -15,6 +15,7 @@ from pcsdash.text import is_storable
 _INT32 = 2**31 - 1
 _TYPES: dict[str, tuple[Any, str]] = {
     "string": (str, "text"),
+    "boolean": (bool, "true or false"),
     "integer": (int, "a whole number"),
     "list": (list, "a list"),
     "map": (dict, "an object"),
@@ -30,11 +31,11 @@ _FORMS = {
     "InstanceProfileArn": "an ARN such as arn:aws:iam::111122223333:instance-profile/AWSPCS-nodes",
     "JobSubmitPluginNameString": "letters, digits, hyphens and underscores, starting with a letter or digit",
     "JobSubmitScriptSourceChecksumString": _CHECKSUM,
-    "JobSubmitScriptSourceScriptLocationString": "an address such as s3://bucket/key",
+    "JobSubmitScriptSourceScriptLocationString": "a URL such as s3://bucket/key",
     "NodeLifecycleScriptNameString": "letters, digits, spaces, - and _, starting with a letter or digit",
     "QueueName": _NAME,
     "ScriptSourceChecksumString": _CHECKSUM,
-    "ScriptSourceScriptLocationString": "an address such as s3://bucket/key or https://example.com/path",
+    "ScriptSourceScriptLocationString": "a URL such as s3://bucket/key or https://example.com/path",
     "SecurityGroupId": "a security group's ID, such as sg-0123456789abcdef0",
     "SubnetId": "a subnet's ID, such as subnet-0123456789abcdef0",
 }
@@ -75,7 +76,7 @@ def faults(shape: Any, value: Any, name: str) -> Iterator[str]:
             yield from faults(shape.member, member, f"{name}, entry {position}")
     elif shape.type_name == "integer":
         yield from _range_faults(shape, value, name, "")
-    else:
+    elif shape.type_name == "string":
         yield from _text_faults(shape, value, name)
 
 

@@ -61,6 +61,8 @@ def value_words(field: Field | None, value: Any, names: Names | None = None) -> 
         if field and field.shape is Shape.LIST and len(value) == 1:
             return value_words(field, next(iter(value.values())), names)
         return ", ".join(f"{path[-1]}={_text(item)}" for path, item in leaves(value))
+    if field and field.shape is Shape.BOOLEAN and isinstance(value, bool):
+        return "Yes" if value else "No"
     if field and field.shape is Shape.NUMBER and isinstance(value, int):
         if field.key.endswith("InSeconds"):
             return "The cluster's setting" if value < 0 else duration(value)
@@ -99,7 +101,7 @@ def spec_sections(kind: Kind, spec: Spec, names: Names | None = None) -> dict[st
             entries = sorted(value.items(), key=lambda entry: entry[0].lower())
             sections[field.label] = [SpecRow(name, value_words(field, item), True) for name, item in entries]
         else:
-            literal = field.shape not in (Shape.CHOICE, Shape.NUMBER)
+            literal = field.shape not in (Shape.CHOICE, Shape.NUMBER, Shape.BOOLEAN)
             row = SpecRow(field.label, value_words(field, value, names), literal, value == field.default)
             sections.setdefault(field.section, []).append(row)
     for path, value in leaves(spec):

@@ -35,7 +35,9 @@ def _command(call: Call, region: str) -> str:
     # option. Inside JSON, all three are text.
     awkward = {key: value for key, value in call.params.items() if _is_awkward(value)}
     for key, value in sorted(call.params.items(), key=lambda item: not isinstance(item[1], str)):
-        if key not in awkward:
+        if isinstance(value, bool):
+            lines.append(f"--{'' if value else 'no-'}{xform_name(key, '-')}")
+        elif key not in awkward:
             lines.append(f"--{xform_name(key, '-')} {value if isinstance(value, str) else _json(value)}")
     if awkward:
         lines.append(f"--cli-input-json {_json(awkward)}")

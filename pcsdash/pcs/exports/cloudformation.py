@@ -18,7 +18,7 @@ def write(subject: Subject) -> tuple[str, list[str]]:
             "the stack. With DeletionPolicy: Retain, it would stay."
         ]
         return comments(notes), notes
-    declaration = declare(subject, _capitalised)
+    declaration = declare(subject, _capitalised, omitting_removes=True)
     if hazards := list(_hazards(declaration.properties)):
         notes = [
             f"No template is given: CloudFormation would evaluate {', '.join(hazards)}, and has no way to "
@@ -65,6 +65,8 @@ def _node(value: Any) -> yaml.Node:
         return _mapping([(_scalar("str", key), _node(member)) for key, member in value.items()])
     if isinstance(value, list):
         return yaml.SequenceNode("tag:yaml.org,2002:seq", [_node(item) for item in value])
+    if isinstance(value, bool):
+        return _scalar("bool", str(value).lower())
     return _scalar("str", value, '"') if isinstance(value, str) else _scalar("int", str(value))
 
 

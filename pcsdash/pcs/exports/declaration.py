@@ -36,16 +36,24 @@ class Declaration:
     notes: list[str]
 
 
-def declare(subject: Subject, spell: Callable[[str], str]) -> Declaration:
-    """The resource as it will be, with each property's name spelt by `spell`."""
+def declare(subject: Subject, spell: Callable[[str], str], *, omitting_removes: bool = False) -> Declaration:
+    """The resource as it will be, with each property's name spelt by `spell`.
+
+    `omitting_removes` says that the tool removes an AMI or a key pair when its property is left out.
+    """
     body = deepcopy(subject.creation().params)
     notes = subject.unknown_fields()
     for path, value in _update_leaves(subject):
         field = field_at(subject.kind, path)
         if field is None:
             continue
-        # An omitted property keeps its old value, so a cleared one is stated, if the schema has a way.
-        if value == "" or (value == -1 and path == IDLE_TIME):
+        if value == "" and omitting_removes:
+            notes.append(
+                f"{field.label} is removed by this change: delete {'.'.join(map(spell, path))} from your "
+                "template, and the stack update removes it."
+            )
+        # Other omitted properties may keep their old value, so a cleared one is stated if the schema allows.
+        elif value == "" or (value == -1 and path == IDLE_TIME):
             notes.append(
                 f"{field.label} is removed by this change, which the schema cannot say: leaving it out may "
                 "keep the old value. Use the AWS CLI command for that."

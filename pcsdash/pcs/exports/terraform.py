@@ -1,5 +1,6 @@
 """A Terraform resource for the awscc provider, laid out as `terraform fmt` would."""
 
+import json
 import re
 from collections.abc import Iterator
 from itertools import groupby
@@ -11,19 +12,8 @@ from pcsdash.pcs.exports.declaration import Declaration, UsersMap, comments, dec
 from pcsdash.pcs.exports.subject import Subject
 from pcsdash.pcs.kinds import Kind, Operation
 
-# The fields that the provider's schemas of this date lack.
+# The provider's schemas of this date lack the fields that the field table marks as recent.
 _SCHEMA_DATE = "2026-08-07"
-_NEWER_FIELDS = {
-    Kind.CLUSTER: ("slurmConfiguration.jobSubmitPlugins",),
-    Kind.NODE_GROUP: (
-        "slurmConfiguration.gresCustomSettings",
-        "instanceHealthChecks",
-        "launchTemplateMode",
-        "securityGroupIds",
-        "sshKeyName",
-    ),
-    Kind.QUEUE: (),
-}
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
@@ -51,11 +41,8 @@ def write(subject: Subject) -> tuple[str, list[str]]:
 
 
 def _provider(subject: Subject, declaration: Declaration) -> Iterator[str]:
-    newer = [
-        ".".join(map(xform_name, key.split(".")))
-        for key in _NEWER_FIELDS[subject.kind]
-        if any(field.key.startswith(key) for field in declaration.fields)
-    ]
+    units = sorted({field.unit for field in declaration.fields if field.recent}, key=lambda unit: unit[::-1])
+    newer = [".".join(map(xform_name, unit)) for unit in units]
     if newer:
         yield f"These need an awscc provider with schemas newer than {_SCHEMA_DATE}: {', '.join(newer)}."
     if subject.kind is Kind.CLUSTER and subject.document:
@@ -72,7 +59,7 @@ def _value(value: Any, indent: str) -> str:
         return "[\n" + "".join(f"{inner}{_value(item, inner)},\n" for item in value) + f"{indent}]"
     if isinstance(value, list):
         return f"[{', '.join(map(_string, value))}]"
-    return _string(value) if isinstance(value, str) else str(value)
+    return _string(value) if isinstance(value, str) else json.dumps(value)
 
 
 def _object(members: dict[str, Any], indent: str) -> str:

@@ -138,6 +138,21 @@ class Ticks(Control):
         return {"options": list({**self.labels, **unlisted}.items())}
 
 
+class YesNo(Choice):
+    """A boolean. Unlike a checkbox, it posts a value for No, and can stay unset."""
+
+    def __init__(self, default: bool | None = None) -> None:
+        super().__init__({"true": "Yes", "false": "No"}, None if default is None else str(default))
+
+    def show(self, value: Any) -> str:
+        return super().show(value).lower()
+
+    def parse(self, state: str | None, exact: Container[str]) -> bool | None:
+        if state and state not in self.labels:
+            raise ValidationError(f"Choose Yes or No, not {state!r}.")
+        return state == "true" if state else None
+
+
 class Group(Control):
     """A record: a labelled control for each member."""
 

@@ -11,7 +11,7 @@ from pcsdash.aws.pickers import Picker
 from pcsdash.pcs.fields import Field, Shape, is_system_tag, own_tags
 from pcsdash.pcs.model import faults, shape_of
 from pcsdash.slurm.catalogue import Scope
-from pcsdash.web.editing.controls import Choice, Control, Group, Number, Rows, Text, Ticks
+from pcsdash.web.editing.controls import Choice, Control, Group, Number, Rows, Text, Ticks, YesNo
 from pcsdash.web.editing.hints import MEMBER_LABELS, NOUNS, PICKERS, hint_for
 from pcsdash.web.editing.pairs import Pairs, Pasting
 from pcsdash.web.wording import value_words
@@ -91,6 +91,8 @@ def control_for(row: Field, opened: Any = None, offered: Mapping[str, str] | Non
         return Pasting(Scope(row.scope))
     if row.shape is Shape.TAGS:
         return Pairs("tag")
+    if row.shape is Shape.BOOLEAN:
+        return YesNo(row.default)
     if row.shape is Shape.NUMBER:
         unit = re.search("In(Seconds|Days)$", row.key)
         return Number(unit[1].lower() if unit else "", unset=-1 if row.default == -1 else None)
@@ -124,6 +126,8 @@ def _control_of(shape: Any, key: str, defaults: Mapping[str, Any]) -> Control:
         return Pairs("entry")
     if shape.type_name == "integer":
         return Number()
+    if shape.type_name == "boolean":
+        return YesNo(defaults.get(key))
     if shape.enum:
         default = defaults.get(key, shape.enum[0] if len(shape.enum) == 1 else None)
         return Choice({value: value.replace("_", " ").capitalize() for value in shape.enum}, default)

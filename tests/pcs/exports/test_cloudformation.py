@@ -51,6 +51,15 @@ def test_what_is_cleared_is_stated_or_else_named_in_a_note(fleet):
     assert removed == {"AMI", "Key pair", "Scale down after"}
 
 
+def test_an_ami_and_a_key_pair_are_removed_by_leaving_their_properties_out(fleet):
+    export = fleet.update(fleet.group, amiId=None, sshKeyName=None).export(FORMAT)
+    assert {"AmiId", "SshKeyName"} & properties(export).keys() == set()
+    notes = " ".join(export.notes)
+    assert "delete AmiId from" in notes
+    assert "delete SshKeyName from" in notes
+    assert "AWS CLI" not in notes
+
+
 def test_users_text_stays_text(fleet):
     tags = {f"{text} ": text for text in fleet.awkward}
     fleet.sandbox.edit(fleet.group, tags=tags)
