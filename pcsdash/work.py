@@ -27,7 +27,7 @@ from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 
 from pcsdash import broker
-from pcsdash.celery import DEFAULT_QUEUE, QUEUES, app
+from pcsdash.celery import DEFAULT_QUEUE, QUEUES, ROUTES, app
 
 
 class LeaseLost(Exception):
@@ -136,7 +136,8 @@ def every(seconds: float, queue: str = DEFAULT_QUEUE) -> Callable[[Callable[[], 
     def register(function: Callable[[], None]) -> Any:
         name = f"{function.__module__}.{function.__name__}"
         _schedule(name, name, seconds, queue)
-        return app.task(function, queue=queue)
+        ROUTES[name] = {"queue": queue}
+        return app.task(function)
 
     return register
 
@@ -164,7 +165,8 @@ def job(
         raise ValueError(f"No worker serves the queue {queue!r}. Choose from {', '.join(QUEUES)}.")
 
     def register(function: Callable[[Any], None]) -> Any:
-        task = app.task(function, queue=queue, throws=(LeaseLost,))
+        ROUTES[f"{function.__module__}.{function.__name__}"] = {"queue": queue}
+        task = app.task(function, throws=(LeaseLost,))
         _JOBS[model] = _Job(task, queue, per_sweep, own_sweep)
         if not own_sweep:
             name = f"{__name__}.sweep"

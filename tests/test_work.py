@@ -23,7 +23,11 @@ def queued(monkeypatch):
     messages = []
     monkeypatch.setattr(work, "_JOBS", {})
     monkeypatch.setitem(app.conf, "beat_schedule", {})
-    monkeypatch.setattr(broker, "publish", lambda task, pk: messages.append((task.queue, pk)))
+
+    def publish(task, pk):
+        messages.append((app.amqp.router.route({}, task.name)["queue"].name, pk))
+
+    monkeypatch.setattr(broker, "publish", publish)
 
     @work.job(Destination, STEPS_QUEUE, per_sweep=2)
     def example(pk):
