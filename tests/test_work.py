@@ -9,6 +9,10 @@ from pcsdash.alerts.models import Destination
 from pcsdash.celery import DEFAULT_QUEUE, STEPS_QUEUE, app
 
 
+def example(pk):
+    Destination.claim(pk)
+
+
 @pytest.fixture
 def rows(db):
     return [
@@ -29,9 +33,7 @@ def queued(monkeypatch):
 
     monkeypatch.setattr(broker, "publish", publish)
 
-    @work.job(Destination, STEPS_QUEUE, per_sweep=2)
-    def example(pk):
-        Destination.claim(pk)
+    work.job(Destination, STEPS_QUEUE, per_sweep=2)(example)
 
     return messages
 

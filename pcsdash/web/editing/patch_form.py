@@ -120,7 +120,7 @@ class PatchForm(TableForm):
             self.errors.pop(row.key, None)
             return {row.path: None} if mode == "clear" else {}
         value = self.cleaned_data.get(row.key)
-        if value is None and row.shape is Shape.CHOICE:
+        if value is None and row.shape in (Shape.CHOICE, Shape.BOOLEAN):
             value = row.default
         if value is None and not self.has_error(row.key):
             self.add_error(row.key, f"Give {row.label} a value, or leave it as it is.")
