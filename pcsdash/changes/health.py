@@ -183,7 +183,8 @@ def _nodes_died(group: _Group) -> Verdict | None:
     node = group.dead[0]
     life = _span((node.ended_at or group.at) - node.launched_at)
     seen = f"{node.id} {node.crash or 'was terminated'} within {life} of its launch."
-    return Verdict(GateState.FAILED, f"{_nodes(len(group.dead), 'new ')} died: {seen} {group.size}")
+    seen += f" {group.size}" if group.is_short else ""
+    return Verdict(GateState.FAILED, f"{_nodes(len(group.dead), 'new ')} died: {seen}")
 
 
 def _node_works(group: _Group) -> Verdict | None:

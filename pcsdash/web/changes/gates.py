@@ -25,7 +25,7 @@ def gate_context(change: Change, steps: list[Step]) -> dict[str, Any]:
     return {
         "checks": [(step, opened.get(step.pk), old.get(step.pk)) for step in checked],
         "gate_counts": Counter(opened[step.pk].state for step in checked if step.pk in opened).items(),
-        "gate_failed": any(gate.state == GateState.FAILED for gate in opened.values()),
+        "failed_gates": {pk for pk, gate in opened.items() if gate.state == GateState.FAILED},
         "gate_holds": bool(holding),
         "gate_unproven": any(gate.paused_at for gate in holding),
         "old_nodes": OldNodes(left, total) if left else None,

@@ -1,0 +1,174 @@
+"""The health gate over REST, from EC2 and Slurm to the change's state. `test_health` has every rule."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from pcsdash.access.models import Account
+from pcsdash.alerts.messages import TOPICS, messages_for
+from pcsdash.audit.models import Event
+from pcsdash.changes.models import Step
+from pcsdash.fleet.models import Evidence
+from pcsdash.sandbox.catalogue import AMI, BROKEN_AMI
+from tests.support.changes import FILTER_ON, states
+from tests.support.gates import poll
+from tests.support.pages import words
+
+GOOD = {"amiId": "ami-0a1b2c3d4e5f62605"}
+BROKEN = {"amiId": BROKEN_AMI}
+SOAK = 2400
+
+
+@pytest.fixture
+def groups(sandbox, account, sync):
+    def make(count=2, scaling=(2, 4), **cluster_fields):
+        cluster = sandbox.add_cluster("genomics", **cluster_fields)
+        born = timezone.now() - timedelta(days=1)
+        arns = [
+            sandbox.add_node_group(cluster, f"g{n}", scaling=scaling, createdAt=born) for n in range(count)
+        ]
+        sync()
+        return arns
+
+    return make
+
+
+@pytest.fixture
+def follow(desk):
+    def after_polls(change, count=1):
+        for _ in range(count):
+            poll()
+        return desk.follow(change)
+
+    return after_polls
+
+
+@pytest.fixture
+def age(sandbox):
+    def by(seconds):
+        """As if the steps had been written, and every node launched, that much earlier."""
+        for step in Step.objects.exclude(ended_at=None):
+            span = timedelta(seconds=seconds)
+            Step.objects.filter(pk=step.pk).update(
+                started_at=step.started_at - span, ended_at=step.ended_at - span
+            )
+        with sandbox.world() as world:
+            for resource in world.resources.values():
+                for instance in resource.nodes.instances:
+                    instance.launched -= seconds
+
+    return by
+
+
+def gates(change):
+    return [step["gate"] and step["gate"]["state"] for step in change["steps"]]
+
+
+def alerts():
+    events = list(Event.objects.filter(action__in=TOPICS, action__startswith="change.").order_by("pk"))
+    return messages_for(events, "")
+
+
+def test_dying_nodes_halt_the_change_and_a_revert_restores_the_canary(desk, groups, sandbox, follow):
+    arns = groups(3)
+    sandbox.behaviour.replacement_seconds = 0
+    change = follow(desk.run(arns, BROKEN, soak_seconds=SOAK, wave_size=5))
+    assert (change["state"], states(change)) == ("failed", ["succeeded", "skipped", "skipped"])
+    assert "node group g0 in genomics: 2 new nodes died" in change["note"]
+    (alert,) = alerts()
+    assert alert.title.startswith("Change failed")
+    assert "shut itself down" in alert.body
+    assert desk.carry_out(desk.revert(change))["state"] == "succeeded"
+    assert {sandbox.document(arn)["amiId"] for arn in arns} == {AMI}
+    poll()
+    assert not Evidence.objects.exists()
+
+
+def test_a_group_that_launches_nothing_fails_after_the_soak(desk, groups, sandbox, follow, age):
+    (arn,) = groups(1, scaling=(0, 4))
+    sandbox.set_boot(arn, "never")
+    change = follow(desk.run(arn, {"scalingConfiguration": {"minInstanceCount": 2}}, soak_seconds=SOAK))
+    assert (change["state"], gates(change)) == ("running", ["waiting"])
+    age(SOAK)
+    assert "runs 0 nodes, and its minimum is 2" in follow(change)["note"]
+
+
+def test_each_wave_waits_for_the_soak_and_old_nodes_are_shown_until_none_is_left(
+    desk, groups, sandbox, follow, age, client_for, viewer
+):
+    arns = groups(scaling=(3, 3))
+    poll()
+    change = desk.run(arns, GOOD, soak_seconds=SOAK)
+    sandbox.replace_nodes(arns[0], 1)
+    change = follow(change)
+    assert (states(change), gates(change)) == (["succeeded", "pending"], ["waiting", None])
+    assert change["steps"][0]["old_nodes"] == {"left": 2, "total": 3}
+    assert "Old nodes: 2 of 3 left" in words(client_for(viewer).get(f"/changes/{change['id']}/"))
+    age(SOAK)
+    change = follow(change)
+    assert (change["state"], gates(change)) == ("running", ["passed", "waiting"])
+    for arn in arns:
+        sandbox.replace_nodes(arn)
+    poll()
+    age(SOAK)
+    change = follow(change)
+    assert (change["state"], [step["old_nodes"] for step in change["steps"]]) == ("succeeded", [None, None])
+
+
+@pytest.mark.parametrize(("patch", "state"), [(GOOD, "passed"), (BROKEN, "waiting")])
+def test_only_slurms_word_that_a_node_joined_ends_the_wait_early(desk, groups, sandbox, follow, patch, state):
+    Account.objects.update(slurm_view=True)
+    sandbox.behaviour.replacement_seconds, sandbox.behaviour.failed_boot_seconds = 0, 1800
+    assert gates(follow(desk.run(groups(1, slurmRest="STANDARD"), patch, soak_seconds=SOAK))) == [state]
+
+
+def test_an_unproven_gate_pauses_until_a_person_continues(
+    desk, groups, sandbox, follow, client_for, operator
+):
+    sandbox.inject("denied", "DescribeInstances")
+    change = follow(desk.run(groups(), GOOD, soak_seconds=SOAK))
+    assert (follow(change)["state"], gates(change)) == ("paused", ["unproven", None])
+    assert [alert.title for alert in alerts()] == [f"Change needs a decision: change {change['id']}"]
+    assert "Continue without proof" in words(client_for(operator).get(f"/changes/{change['id']}/"))
+    change = desk.follow(desk.do("resume", change))
+    assert states(change) == ["succeeded", "succeeded"]
+    first = change["steps"][0]["gate"]
+    assert (first["state"], first["accepted_by"]) == ("unproven", "operator")
+    assert Event.objects.get(action="change.unproven_accepted").actor == "operator"
+    assert follow(change)["state"] == "paused"
+
+
+def test_a_paused_change_still_fails_when_its_nodes_die(desk, groups, sandbox, follow, age):
+    arns = groups()
+    change = desk.run(arns, BROKEN, soak_seconds=SOAK)
+    age(SOAK)
+    assert "2 old nodes, which may be busy" in follow(change)["note"]
+    sandbox.replace_nodes(arns[0])
+    assert follow(change, 2)["state"] == "failed"
+
+
+def test_a_pause_and_resume_does_not_skip_the_gate_and_a_cancel_ends_it(desk, groups, follow):
+    change = desk.run(groups(), GOOD, soak_seconds=SOAK)
+    assert states(follow(desk.do("resume", desk.do("pause", change)))) == ["succeeded", "pending"]
+    change = desk.do("cancel", change)
+    assert (change["state"], gates(change)) == ("cancelled", ["unproven", None])
+
+
+def test_after_a_cluster_update_the_controller_must_answer(desk, sandbox, sync, follow, age):
+    Account.objects.update(slurm_view=True)
+    arns = [sandbox.add_cluster("no-rest"), *(sandbox.add_cluster(n, slurmRest="STANDARD") for n in "abc")]
+    sync()
+    change = follow(follow(desk.run(arns, FILTER_ON, soak_seconds=SOAK)))
+    assert gates(change) == ["skipped", "passed", "waiting", None]
+    sandbox.inject("5xx", "SlurmJobs")
+    age(SOAK)
+    change = follow(change)
+    assert (change["state"], gates(change)) == ("paused", ["skipped", "passed", "unproven", None])
+
+
+def test_over_rest_the_gate_is_off_unless_asked_for(desk, groups):
+    planned = desk.plan(groups(), BROKEN)
+    assert "soak time" in desk.do("apply", planned, 422, acknowledge=True, soak_seconds=-1)["detail"]
+    change = desk.carry_out(planned)
+    assert (change["state"], change["soak_seconds"], gates(change)) == ("succeeded", 0, [None, None])
