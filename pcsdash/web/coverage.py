@@ -1,4 +1,4 @@
-"""How much of a user's fleet is being read. Pages ask, so that an unread fleet never looks empty or well."""
+"""The sync state of a user's regions. Pages show it, so that unread data never seems empty or healthy."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from pcsdash.pcs.kinds import Kind
 
 
 class SyncState(Enum):
-    """How the reading of one region stands, worst first: label, tone, icon and what to do."""
+    """The sync state of one region, worst first: label, tone, icon and what to do."""
 
     NO_CREDENTIALS = ("No credentials", "danger", "key", "Give the workers credentials that AWS accepts.")
     DENIED = ("Access denied", "danger", "lock", "Attach the read policy, and check the role's trust policy.")
@@ -30,7 +30,7 @@ class SyncState(Enum):
         "Not read yet",
         "info",
         "hourglass",
-        "The first sync has not ended. This page will fill itself.",
+        "The first sync is not finished. This page will update itself.",
     )
     CURRENT = ("Up to date", "success", "circle-check", "")
 
@@ -66,7 +66,7 @@ class Coverage:
 
     @cached_property
     def synced_at(self) -> datetime | None:
-        """The age of the oldest data."""
+        """When the oldest data was read."""
         return min(filter(None, (area.synced_at for area in self.areas)), default=None)
 
     @cached_property

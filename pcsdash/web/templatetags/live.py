@@ -1,4 +1,4 @@
-"""What the live panels show, so that the views of resources and changes need know nothing of them."""
+"""The data of the live panels, which the views of resources and changes then do not have to load."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -45,7 +45,7 @@ def change_live(change: Change) -> dict[str, Any]:
 
 
 def _freshness(readings: Collection[panels.PanelState]) -> dict[str, Any]:
-    """Whether the page should ask for newer data, and the `data-live` that then brings it in quickly."""
+    """Whether the page should ask for newer data, and the `data-live` value that then refreshes it."""
     is_stale = any(reading.is_stale for reading in readings)
     is_expected = any(reading.is_expected for reading in readings)
     return {"is_stale": is_stale, "pace": "eager" if is_stale or is_expected else ""}
@@ -60,6 +60,6 @@ def checklist_stage(
     done_at: datetime | None,
     change: Change | None = None,
 ) -> str:
-    """One stage of the context's `checklist`. Its content shows only while it is the one to do."""
+    """One stage of the context's `checklist`. Its content shows only while it is the current stage."""
     values = {"content": content, "title": title, "done_at": done_at, "change": change}
     return render_to_string("live/_stage.html", values | {"is_current": context["checklist"].stage == name})
