@@ -16,7 +16,7 @@ from pcsdash.web.editing.fields import SpecField
 class TableForm(forms.Form):
     """Drawn by `editing/_fields.html`, in a `<form data-editor>`, on a page with `editing/_head.html`."""
 
-    # Where pickers look. Without one, values are typed.
+    # The account and region that pickers list from. Without one, values are typed.
     location: Location | None = None
     # The Slurm version that settings are checked against as they are typed, unless the form has its own.
     slurm_version = ""

@@ -129,7 +129,7 @@ class Pasting(Control):
 
     def parse(self, state: Pasted, exact: Container[str]) -> Any:
         if state.fault:
-            raise ValidationError("The pasted text could not be read. Mend it, or empty the box.")
+            raise ValidationError("The pasted text could not be read. Fix it, or empty the box.")
         return self.rows.parse(state.rows, exact)
 
     def parts(self, name: str, state: Pasted) -> dict[str, Any]:

@@ -116,7 +116,7 @@ class PatchForm(TableForm):
     def _asked_of_value(self, row: Field) -> Mapping[Path, Any]:
         mode = self.cleaned_data.get(f"{row.key}:mode")
         if mode != "set":
-            # Its control is hidden, so a fault in it could not be mended.
+            # Its control is hidden, so an error in it could not be fixed.
             self.errors.pop(row.key, None)
             return {row.path: None} if mode == "clear" else {}
         value = self.cleaned_data.get(row.key)

@@ -72,7 +72,7 @@ class SpecForm(TableForm):
         self.edits = diff(self.kind, self.opened, spec)
         for row in [field.row for field in self.spec_fields()]:
             if not applies(row, spec):
-                # It is hidden, so a fault in it could not be mended, and it is not sent.
+                # It is hidden, so an error in it could not be fixed, and it is not sent.
                 self.errors.pop(row.key, None)
             elif (
                 row.required
