@@ -1,4 +1,4 @@
-"""The Celery app. Tasks only point at work: its state is in the database, so a lost message loses nothing."""
+"""The Celery app. Pending work is stored in the database, so a lost message loses nothing."""
 
 import logging
 import os

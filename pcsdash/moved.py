@@ -111,6 +111,8 @@ MOVED: dict[str, str] = {
     "changes.demo": "cli.demo_contents.changes",
     "filters.demo": "cli.demo_contents.filters",
     "live.demo": "cli.demo_contents.live",
+    "reports.responses": "reports.formats",
+    "fleet.metering": "fleet.health",
 }
 # fmt: on
 

@@ -166,7 +166,7 @@ def job(
 
     def register(function: Callable[[Any], None]) -> Any:
         ROUTES[f"{function.__module__}.{function.__name__}"] = {"queue": queue}
-        task = app.task(function, throws=(LeaseLost,))
+        task = app.task(throws=(LeaseLost,))(function)
         _JOBS[model] = _Job(task, queue, per_sweep, own_sweep)
         if not own_sweep:
             name = f"{__name__}.sweep"

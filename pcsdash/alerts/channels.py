@@ -42,7 +42,7 @@ class Channel:
 
         if (plugin := self._plugin()) is None:
             raise Undelivered(self.fault)
-        # Told that the body is plain text, apprise escapes it for each service's own markup.
+        # The body is marked as plain text, so apprise escapes it for each service's own markup.
         result = Apprise(plugin).notify(body, title, tone, NotifyFormat.TEXT, timeout=SEND_SECONDS)
         if not result:
             status = re.search(r"error=(\d{3})\b", " ".join(entry.message for entry in result.logs()))

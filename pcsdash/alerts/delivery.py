@@ -1,4 +1,4 @@
-"""Taking each destination through the audit log. Its cursor passes an event only once that is delivered."""
+"""Sends alerts. Each destination has a cursor in the audit log, which moves only after a delivery."""
 
 import logging
 from contextlib import suppress
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 FAILURES_TO_REPORT = 5
 EVENTS_AT_ONCE = 10_000
 DELIVERIES_KEPT = 200
-# In ticks of PCSDASH_WATCH_SECONDS: by default a minute, and ten.
+# In units of PCSDASH_WATCH_SECONDS. By default these are one minute and ten minutes.
 PAUSE_AFTER_GATHERING = 12
 LONGEST_BACKOFF = 120
 
@@ -50,10 +50,10 @@ def _catch_up(destination: Destination, channel: Channel, alarms: list[Problem])
     last = destinations.last_event_id()
     waiting = Event.objects.filter(id__gt=destination.cursor, id__lte=last, action__in=TOPICS)
     events = list(waiting.order_by("id")[:EVENTS_AT_ONCE])
-    untold = [
+    unsent = [
         each for each in alarms if each.pk > destination.last_alarm and each.source != destination.source
     ]
-    messages = [*map(alarm_message, untold), *messages_for(events, except_source=destination.source)]
+    messages = [*map(alarm_message, unsent), *messages_for(events, except_source=destination.source)]
     for message in messages:
         destination.renew(leased_until=from_now(channels.SEND_SECONDS + settings.LEASE_SECONDS))
         try:
@@ -61,7 +61,7 @@ def _catch_up(destination: Destination, channel: Channel, alarms: list[Problem])
         except Undelivered as error:
             return _note_failure(destination, str(error))
         _note_delivery(destination, message)
-    # A flood seldom ends within one tick, so what follows it is gathered for longer.
+    # A burst of events seldom ends within one interval, so wait longer and group what follows.
     pause = PAUSE_AFTER_GATHERING if any(message.gathered for message in messages) else 0
     cursor = events[-1].id if len(events) == EVENTS_AT_ONCE else last
     return destination.release(cursor=cursor, due_at=from_now(pause * settings.WATCH_SECONDS))
@@ -80,7 +80,7 @@ def _note_delivery(destination: Destination, message: Message) -> None:
 
 def _note_failure(destination: Destination, error: str, *, lasting: bool = False) -> None:
     failures = destination.failures + 1
-    ticks = min(2 ** min(failures - 1, 10), LONGEST_BACKOFF)
+    intervals = min(2 ** min(failures - 1, 10), LONGEST_BACKOFF)
     logger.warning("Could not deliver an alert to %s. %s", destination, error)
     if lasting or failures >= FAILURES_TO_REPORT:
         destination.renew(error=error)  # A worker that has lost the lease stops here.
@@ -91,4 +91,4 @@ def _note_failure(destination: Destination, error: str, *, lasting: bool = False
             "The alerts wait, and are tried again for as long as the entry stays as it is.",
         )
         reconcile_alarms(destination.source, [finding])
-    destination.release(failures=failures, error=error, due_at=from_now(ticks * settings.WATCH_SECONDS))
+    destination.release(failures=failures, error=error, due_at=from_now(intervals * settings.WATCH_SECONDS))

@@ -18,7 +18,7 @@ def last_event_id() -> int:
 
 
 def register() -> None:
-    """Give each new URL a row. It is told what happens from now on, and nothing from before."""
+    """Give each new URL a row. It gets alerts for later events only."""
     positions = dict(Destination.objects.values_list("fingerprint", "position"))
     for channel in channels.configured():
         if channel.fingerprint not in positions:
@@ -43,7 +43,7 @@ def destinations_for(user: User) -> QuerySet[Destination]:
 
 
 def deliveries_for(user: User) -> QuerySet[Delivery]:
-    """Messages tell of every account, so they are for those who administer all."""
+    """Alerts cover every account, so only an admin of all accounts may read them."""
     require(user, Role.ADMIN, [None])
     return Delivery.objects.select_related("destination")
 
@@ -52,7 +52,7 @@ def request_test(user: User) -> int:
     """A test is an event like any other, so it takes an alert's whole path. Returns how many will get it."""
     destinations = destinations_for(user)
     with transaction():
-        # One that has been failing is tried at once, since somebody may just have mended it.
+        # Retry failing destinations now, because somebody may have just fixed them.
         if not (number := destinations.update(due_at=timezone.now())):
             raise WrongState("There is no destination. Set PCSDASH_ALERT_URLS for the workers.")
         log("alert.tested", f"{user.username} asked for a test of the alerts", actor=user.username)

@@ -12,7 +12,7 @@ class Destination(Leased):
     position = models.PositiveIntegerField()  # in the variable, from 1
     service = models.CharField(max_length=100)
     cursor = models.BigIntegerField()  # every event up to this one is delivered, or needs no alert
-    last_alarm = models.BigIntegerField(default=0)  # likewise, among the problems that have no event
+    last_alarm = models.BigIntegerField(default=0)  # the same, for problems that have no event
     sent_at = models.DateTimeField(null=True)
     failures = models.PositiveIntegerField(default=0)  # in a row
     error = models.TextField(blank=True)
@@ -25,7 +25,7 @@ class Destination(Leased):
 
     @property
     def source(self) -> str:
-        """Of the problem that says that it keeps failing."""
+        """The source of the problem that opens when this destination keeps failing."""
         return f"alerts:{self.fingerprint}"
 
     @property

@@ -14,8 +14,8 @@ from pcsdash.api.schemas import Body
 from pcsdash.refusals import Invalid, WrongState
 from pcsdash.reports import building, formats, schedules
 from pcsdash.reports.filtersets import EventFilter
+from pcsdash.reports.formats import export_response
 from pcsdash.reports.models import Cadence, Format, Report, Schedule
-from pcsdash.reports.responses import export_response
 from pcsdash.reports.selection import Selection, query_of
 
 router = Router(tags=["reports"])

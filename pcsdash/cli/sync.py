@@ -3,7 +3,7 @@ from django.template.defaultfilters import pluralize
 
 from pcsdash.alerts import destinations
 from pcsdash.fleet.findings.evaluation import evaluate_all
-from pcsdash.fleet.metering import store_call_counts
+from pcsdash.fleet.health import store_call_counts
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.fleet.sync import sync_all
 

@@ -1,4 +1,4 @@
-"""Walking a location, or one cluster in it: list, re-read what has moved, and record it."""
+"""Walking a location, or one cluster in it: list, re-read what has changed, and record it."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait

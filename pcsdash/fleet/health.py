@@ -1,12 +1,15 @@
-"""Whether the background work is being done, so that a stopped worker never looks like a quiet fleet."""
+"""What workers record about themselves: that they are running, and how many AWS calls they make."""
 
 from datetime import datetime
 
 from django.conf import settings
+from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
 
+from pcsdash.aws.calls import take_counts
 from pcsdash.celery import DEFAULT_QUEUE, STEPS_QUEUE
-from pcsdash.fleet.models import Pulse
+from pcsdash.fleet.models import CallCount, Pulse
 from pcsdash.work import from_now
 
 
@@ -20,7 +23,7 @@ def silent_queues() -> dict[str, datetime | None]:
     """The queues that no worker has served lately, each with the last time that one did."""
     seen = dict(Pulse.objects.values_list("queue", "at"))
     patience = 3 * settings.WATCH_SECONDS + 15
-    # A tick on the default queue may wait its turn behind syncs.
+    # Beat's message on the default queue may wait its turn behind syncs.
     limits = {STEPS_QUEUE: from_now(-patience), DEFAULT_QUEUE: from_now(-patience - settings.SYNC_SECONDS)}
     return {queue: seen.get(queue) for queue, limit in limits.items() if seen.get(queue, limit) <= limit}
 
@@ -28,3 +31,14 @@ def silent_queues() -> dict[str, datetime | None]:
 def stale_before() -> datetime:
     """A location last synced before this has missed several syncs."""
     return from_now(-3 * settings.SYNC_SECONDS - settings.LEASE_SECONDS)
+
+
+def store_call_counts() -> None:
+    """Add this process's counts to the totals in the database."""
+    if not (counts := take_counts()):
+        return
+    with transaction.atomic():
+        # In one order everywhere, so that two processes cannot deadlock.
+        for (service, outcome), number in sorted(counts.items()):
+            row, _ = CallCount.objects.get_or_create(service=service, outcome=outcome)
+            CallCount.objects.filter(pk=row.pk).update(count=F("count") + number)

@@ -82,7 +82,7 @@ def reconcile_alarms(source: str, findings: list[Finding]) -> None:
 
 
 def unlogged_alarms() -> list[Problem]:
-    """The open problems that no event tells of, oldest first."""
+    """The open problems that have no event in the audit log, oldest first."""
 
     def is_logged(problem: Problem) -> bool:
         around = (problem.first_seen, problem.first_seen + timedelta(hours=1))

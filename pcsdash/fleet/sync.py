@@ -34,7 +34,7 @@ _ADVICE = {
 def sync_if_due(location_id: int) -> None:
     if location := Location.claim(location_id):
         _sync(location, full=False)
-        # Ticks queue behind syncs, so a worker with a long backlog would otherwise look stopped.
+        # Beat's messages queue behind syncs, so a worker with a long backlog would otherwise look stopped.
         beat(DEFAULT_QUEUE)
 
 

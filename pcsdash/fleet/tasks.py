@@ -8,7 +8,7 @@ from django.utils import timezone
 from pcsdash.celery import DEFAULT_QUEUE
 from pcsdash.fleet import health
 from pcsdash.fleet.findings.evaluation import evaluate_all
-from pcsdash.fleet.metering import store_call_counts
+from pcsdash.fleet.health import store_call_counts
 from pcsdash.fleet.models import Location
 from pcsdash.fleet.sync import sync_if_due
 from pcsdash.work import enqueue, every, job, queue_due

@@ -60,7 +60,7 @@ def may_triage(user: User, problem: Problem) -> bool:
 
 
 def acknowledge(user: User, problem: Problem, note: str = "") -> Problem:
-    """Tell others that this occurrence is in hand. It stays in sight, and the next one starts afresh."""
+    """Mark the problem as being handled. It stays visible, and a recurrence is not acknowledged."""
     require(user, _role_for(problem), [problem.account_id])
     note = checked_text("The note", note, NOTE_LIMIT)
     with transaction():

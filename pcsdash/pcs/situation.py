@@ -1,4 +1,4 @@
-"""What a review of one step looks at, and what it answers."""
+"""The input and the result of the review of one step."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

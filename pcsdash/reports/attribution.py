@@ -1,4 +1,4 @@
-"""Giving outside changes a name. Events never alter, so each finding is a new event."""
+"""Finds who made an outside change. Events are never edited, so each answer is a new event."""
 
 from collections import defaultdict
 from collections.abc import Sequence

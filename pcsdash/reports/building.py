@@ -81,7 +81,7 @@ def build(pk: int) -> None:
         return
     with suppress(LeaseLost):
         if report.tries >= _MOST_TRIES:
-            _fail(report, f"It was begun {_MOST_TRIES} times and never finished. See the worker's log.")
+            _fail(report, f"It was started {_MOST_TRIES} times and never finished. See the worker's log.")
         else:
             _try(report)
 
@@ -112,7 +112,7 @@ def _try(report: Report) -> None:
 
 
 def _write(report: Report) -> None:
-    # The owner is read afresh here, so the rights are those of this moment.
+    # The owner is read again here, so their current rights apply.
     selection, format = Selection(report.owner, report.query), Format(report.format)
     destination = report.schedule and destinations.parse(report.owner, report.schedule.destination)
     account_ids = [None] if selection.scope is None else sorted(selection.scope)

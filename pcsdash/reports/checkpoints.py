@@ -1,4 +1,4 @@
-"""Signed notes of the chain's head, kept outside the database: a chain that is cut short still verifies."""
+"""Signed copies of the chain's head, kept outside the database, which reveal a truncated log."""
 
 import json
 from pathlib import Path

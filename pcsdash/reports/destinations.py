@@ -28,7 +28,7 @@ def parse(user: User, text: str) -> Path | BucketFolder:
     if not is_plain or not (root / text).resolve().is_relative_to(root):
         raise Invalid(
             f"“{text}” is not a folder inside the reports folder. Give a name such as audits/monthly, "
-            "or an address such as s3://bucket/folder."
+            "or a URL such as s3://bucket/folder."
         )
     return root / text
 

@@ -10,7 +10,7 @@ from typing import IO
 
 @contextmanager
 def replacing(path: Path, mode: int = 0o600) -> Iterator[IO[bytes]]:
-    """A file that takes the path's place when the block ends well, and otherwise leaves it as it was."""
+    """Yield a temporary file, which replaces the path only if the block raises no error."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
     draft = Path(name)
     try:

@@ -1,4 +1,4 @@
-"""The four formats of an export."""
+"""An export in each of its four formats, and as an HTTP response."""
 
 import json
 import tempfile
@@ -7,7 +7,9 @@ from itertools import islice
 
 from django.db.models import TextField
 from django.db.models.functions import Cast
+from django.http import StreamingHttpResponse
 from django.utils import timezone
+from django.utils.http import content_disposition_header
 
 from pcsdash.audit.chain import COLUMNS
 from pcsdash.audit.log import log
@@ -93,3 +95,12 @@ def _joined(parts: Iterable[str]) -> Iterator[bytes]:
     remaining = iter(parts)
     while text := "".join(islice(remaining, 200)):
         yield text.encode()
+
+
+def export_response(selection: Selection, format: Format) -> StreamingHttpResponse:
+    disposition = content_disposition_header(True, file_name(format))
+    return StreamingHttpResponse(
+        export(selection, format),
+        content_type=CONTENT_TYPES[format],
+        headers={"Content-Disposition": disposition, "Cache-Control": "no-store"},
+    )

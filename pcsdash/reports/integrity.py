@@ -1,4 +1,4 @@
-"""The verdict on the log, from its key, its chain and its checkpoints; and the check that keeps watch."""
+"""Checks the audit log's key, chain and checkpoints, on request and periodically."""
 
 import logging
 from collections.abc import Callable
@@ -36,7 +36,7 @@ class Verdict:
 
 @dataclass
 class _Inspection:
-    """What one look at the log has found."""
+    """The result of one check of the log."""
 
     verdict: Verdict = field(default=Verdict(""))
     key: bytes = b""
@@ -63,7 +63,7 @@ def check(*, whole: bool) -> Verdict:
     if not found.verdict.end:
         return found.verdict
     stored = _store(found, found.verdict.end)
-    _report("audit-checkpoint", stored, "Until this is mended, a cut in the log's tail may go unseen.")
+    _report("audit-checkpoint", stored, "Until this is fixed, removing the latest events may go unnoticed.")
     return stored
 
 

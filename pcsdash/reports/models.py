@@ -27,12 +27,12 @@ class Schedule(Leased):
     name = models.SlugField(max_length=64)
     owner = models.ForeignKey(User, models.CASCADE, related_name="+")
     format = models.CharField(max_length=8, choices=Format)
-    query = models.TextField(blank=True)  # the filters, but for the period
+    query = models.TextField(blank=True)  # the filters, except the period
     cadence = models.CharField(max_length=8, choices=Cadence)
-    destination = models.TextField(blank=True)  # a folder under REPORTS_DIR, or an s3:// address
+    destination = models.TextField(blank=True)  # a folder under REPORTS_DIR, or an s3:// URL
     next_at = models.DateTimeField()  # the end of the next period to report on
 
-    due_at = None  # type: ignore[assignment]
+    due_at = None  # next_at takes its place
     due_column = "next_at"
 
     class Meta:

@@ -98,7 +98,7 @@ def report_failures() -> None:
             f"{run} was not delivered: {run.error}",
             about=str(run.schedule_id),
             severity=Problem.Severity.WARNING,
-            advice="Mend the cause and run the schedule from the Reports page, or remove it there.",
+            advice="Fix the cause and run the schedule from the Reports page, or remove it there.",
         )
         for run in runs
         if run and run.state == Report.State.FAILED

@@ -30,7 +30,7 @@ def query_of(parameters: QueryDict) -> str:
 
 
 class Selection:
-    """With no user it has no bounds: whoever runs the command line holds the database anyway."""
+    """With no user it covers everything, because a user of the command line can read the database anyway."""
 
     def __init__(self, user: User | None, query: str) -> None:
         if user:
@@ -116,7 +116,7 @@ class Selection:
             yield from batch
 
     def _require_known(self) -> None:
-        """A misspelt name would give a report in which nothing happened. Out of scope looks the same."""
+        """A misspelt name would give an empty report. A name that is out of scope is refused the same way."""
         events = self.in_scope(Event.objects.all())
 
         def is_account(word: str) -> bool:

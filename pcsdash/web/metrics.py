@@ -16,8 +16,7 @@ from prometheus_client.registry import Collector
 from pcsdash.access.callers import log_refusal
 from pcsdash.alerts.models import Destination
 from pcsdash.celery import QUEUES
-from pcsdash.fleet.health import silent_queues
-from pcsdash.fleet.metering import store_call_counts
+from pcsdash.fleet.health import silent_queues, store_call_counts
 from pcsdash.fleet.models import CallCount, Location, Problem, Resource
 from pcsdash.web.guard import public
 

@@ -15,8 +15,8 @@ from pcsdash.access.scope import scoped
 from pcsdash.audit.models import Event
 from pcsdash.reports import building, formats, schedules
 from pcsdash.reports.filtersets import EventFilter
+from pcsdash.reports.formats import export_response
 from pcsdash.reports.models import Cadence, Format, Report
-from pcsdash.reports.responses import export_response
 from pcsdash.reports.selection import Selection, query_of
 from pcsdash.web.audit.views import action_choices
 from pcsdash.web.guard import UserRequest, needs

@@ -4,7 +4,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from pcsdash.aws.calls import take_counts
-from pcsdash.fleet.metering import store_call_counts
+from pcsdash.fleet.health import store_call_counts
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Running the rules over the mirror. It calls no AWS, and writes only where the outcome has changed."""
+"""Runs the rules over the mirror. It never calls AWS, and writes only when a result has changed."""
 
 from django.conf import settings
 from django.utils import timezone

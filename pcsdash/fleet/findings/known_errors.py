@@ -1,4 +1,4 @@
-"""Errors from PCS whose cause is known. AWS publishes no list of codes, so most are told by their words."""
+"""Errors from PCS whose cause is known. AWS publishes no list of codes, so most are matched by their text."""
 
 import re
 from dataclasses import dataclass

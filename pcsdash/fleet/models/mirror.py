@@ -120,7 +120,7 @@ class Resource(models.Model):
 
     @property
     def console_url(self) -> str:
-        # AWS documents no address for a node group's or a queue's page, so they link to their cluster's.
+        # AWS documents no URL for a node group's or a queue's page, so they link to their cluster's.
         return console_url(self.region, "pcs", f"/clusters/{self.address.cluster_id}")
 
 
@@ -152,7 +152,7 @@ class ExpectedCreation(models.Model):
 
 
 class Pulse(models.Model):
-    """When a worker last took a tick from beat, per queue."""
+    """When a worker last took a message from beat, per queue."""
 
     queue = models.CharField(max_length=32, primary_key=True)
     at = models.DateTimeField()
