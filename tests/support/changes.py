@@ -8,7 +8,7 @@ from django.test import TestCase
 from django.utils import timezone
 
 from pcsdash import broker
-from pcsdash.celery import app
+from pcsdash.celery import ROUTES, STEPS_QUEUE
 from pcsdash.changes import tasks
 from pcsdash.changes.models import Step
 
@@ -62,7 +62,8 @@ def sweep():
     queue, publish = [(tasks.sweep, ())], broker.publish
 
     def deliver(task, *args):
-        return queue.append((task, args)) if task.name in app.conf.task_routes else publish(task, *args)
+        is_for_steps = ROUTES.get(task.name) == {"queue": STEPS_QUEUE}
+        return queue.append((task, args)) if is_for_steps else publish(task, *args)
 
     # A step has no due time until its wave is released.
     Step.objects.exclude(due_at=None).update(due_at=timezone.now())
