@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and it leaves out no page or variable."""
+"""The manual's links lead somewhere, it leaves out no page or variable, and its words are plain."""
 
 import json
 import re
@@ -10,6 +10,15 @@ from tests.support.programs import ROOT
 
 README = ROOT / "README.md"
 PAGES = sorted((ROOT / "docs").glob("*.md"))
+PLAIN_WORDS = {
+    r"mend(s|ed|ing)?": "fix",
+    r"(un)?tick(s|ed|ing)?": "select, turn on or complete",
+    r"(a|each|every|first|last|next|one) look|look(s|ed|ing)? (again|for)": "poll or check",
+    r"(?<!IP )(?<!email )address(es)?": "URL or IP address",
+    r"told|hears? of": "alert or notify",
+    r"carr(y|ies|ied) on": "continue",
+    r"turn(s|ed)? (away|down)": "refuse",
+}
 
 
 def prose(page):
@@ -41,6 +50,18 @@ def test_every_relative_link_and_anchor_resolves(page):
         if not file.exists() or (anchor and anchor not in anchors(file))
     ]
     assert broken == []
+
+
+@pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
+def test_a_page_uses_the_ordinary_word(page):
+    """Routes, codes and flags keep their spelling, so code and link targets are left out."""
+    text = " ".join(re.sub(r"`[^`]*`|\]\([^)]*\)", "", prose(page)).split())
+    odd = {
+        found[0]: f"write {plain}"
+        for pattern, plain in PLAIN_WORDS.items()
+        for found in re.finditer(rf"\b({pattern})\b", text, flags=re.IGNORECASE)
+    }
+    assert odd == {}
 
 
 def test_the_readme_links_to_every_page():
