@@ -17,7 +17,7 @@ _POLL_SECONDS = 0.2
 _REST_SECONDS = 5
 _resting_until = 0.0
 
-# kombu only marks a message as taken, so the file would grow for ever.
+# kombu only marks a message as taken, so the file would keep growing.
 _PRUNE = """
 CREATE TRIGGER IF NOT EXISTS prune AFTER UPDATE OF visible ON kombu_message WHEN NOT new.visible
 BEGIN DELETE FROM kombu_message WHERE id = new.id; END

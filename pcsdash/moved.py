@@ -82,6 +82,7 @@ MOVED: dict[str, str] = {
     "web.changes:StepFilter": "changes.filtersets:StepFilter",
     "web.columns": "web.resources.columns",
     "web.compare": "web.resources.compare",
+    "web.editing.controls:Ticks": "web.editing.controls:Checkboxes",
     "web.editing.finding": "web.editing.lookup",
     "web.filters.switch": "web.filters.delivery",
     "web.history": "web.audit.history",

@@ -1,6 +1,6 @@
 """The two ways in which a function refuses a request, besides Django's PermissionDenied and Http404.
 
-Each message names the cause, and the doors show it as it is.
+Each message names the cause, and pages and the API show it unchanged.
 """
 
 from pcsdash.text import is_storable

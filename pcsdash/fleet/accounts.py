@@ -98,7 +98,7 @@ def remove_account(account: Account, *, actor: User | str) -> None:
 
 
 def identify(login: Login) -> str:
-    """Load the credentials afresh, and return their AWS account ID."""
+    """Reload the credentials, and return their AWS account ID."""
     forget(login)
     try:
         return identity_of(login).account_id

@@ -19,7 +19,7 @@ class BucketFolder:
     @classmethod
     def parse(cls, url: str) -> "BucketFolder":
         if not (match := re.fullmatch(r"s3://([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])(?:/(.*))?", url)):
-            raise Invalid(f"“{url}” is not an S3 address. Write it like s3://bucket/folder.")
+            raise Invalid(f"“{url}” is not an S3 URL. Write it like s3://bucket/folder.")
         prefix = (match[2] or "").strip("/")
         return cls(match[1], prefix and f"{prefix}/")
 

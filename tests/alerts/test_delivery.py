@@ -35,7 +35,7 @@ def receiver(db, settings):
 
 
 @pytest.fixture
-def tick(sync):
+def cycle(sync):
     """What the workers would do, given time."""
 
     def run():
@@ -48,21 +48,21 @@ def tick(sync):
 
 
 @pytest.fixture
-def cluster(receiver, sandbox, account, tick):
+def cluster(receiver, sandbox, account, cycle):
     arn = sandbox.add_cluster("genomics")
-    tick()
+    cycle()
     return arn
 
 
-def test_a_failure_with_its_errors_is_one_alert_and_so_is_its_end(sandbox, cluster, receiver, tick, settings):
+def test_a_failure_with_errors_is_one_alert_and_so_is_its_end(sandbox, cluster, receiver, cycle, settings):
     group = sandbox.add_node_group(cluster, "gpu")
-    tick()
+    cycle()
     sandbox.edit(group, status="UPDATE_FAILED", errorInfo=[ERROR])
-    tick()
-    tick()
+    cycle()
+    cycle()
     assert Problem.objects.open().count() == 3
     sandbox.edit(group, status="ACTIVE", errorInfo=None)
-    tick()
+    cycle()
     assert receiver.titles == [
         "Outside change: genomics / gpu",
         "Problem opened: genomics / gpu",
@@ -76,56 +76,56 @@ def test_a_failure_with_its_errors_is_one_alert_and_so_is_its_end(sandbox, clust
     ]
 
 
-def test_the_first_import_is_silent_with_all_that_later_checks_find_in_it(sandbox, account, receiver, tick):
+def test_the_first_import_is_silent_with_all_that_later_checks_find_in_it(sandbox, account, receiver, cycle):
     clusters = [sandbox.add_cluster(f"cluster-{n}", status="UPDATE_FAILED") for n in range(4)]
     sandbox.add_queue(clusters[0], "bare")
-    tick()
+    cycle()
     location, resource = Location.objects.get(), Resource.objects.get(arn=clusters[1])
     reconcile("baseline:1", location, [Finding("BaselineDeparture", "It departs.", resource)])
-    tick()
+    cycle()
     assert Problem.objects.open().count() == 7
     assert receiver.accepted == []
 
     sandbox.edit(clusters[2], errorInfo=[ERROR])
-    tick()
+    cycle()
     Location.objects.update(imported_at=timezone.now() - timedelta(minutes=31))
     reconcile("baseline:2", Location.objects.get(), [Finding("BaselineDeparture", "It departs.", resource)])
-    tick()
+    cycle()
     assert receiver.titles == ["Problem opened: cluster-2", "Problem opened: cluster-1"]
 
 
-def test_a_finding_caused_just_after_the_import_is_news(sandbox, account, receiver, tick):
+def test_a_finding_caused_just_after_the_import_is_news(sandbox, account, receiver, cycle):
     cluster = sandbox.add_cluster("genomics")
     group = sandbox.add_node_group(cluster, "compute")
     sandbox.add_queue(cluster, "batch", [group])
-    tick()
+    cycle()
     sandbox.edit(group, scaling=(0, 0))
-    tick()
+    cycle()
     assert receiver.titles == ["Outside change: genomics / compute", "Problem opened: genomics / batch"]
     assert "Fields: scalingConfiguration.maxInstanceCount" in receiver.accepted[0]["message"]
 
 
-def test_an_approval_and_a_failed_change_are_told(
-    sandbox, account, cluster, receiver, tick, work, operator, admin
+def test_an_approval_and_a_failed_change_send_alerts(
+    sandbox, account, cluster, receiver, cycle, work, operator, admin
 ):
     account.require_approval = True
     account.save()
     change = planning.plan_update(operator, {Resource.objects.get(): {"tags": {"a": "b"}}}, "For billing")
     actions.apply(operator, change, acknowledge=True)
-    tick()
+    cycle()
     sandbox.inject("denied", "TagResource")
     actions.approve(admin, change)
     work()
-    tick()
+    cycle()
     assert receiver.titles == [f"Approval needed: change {change.pk}", f"Change failed: change {change.pk}"]
     assert "Asked by operator\nReason: For billing" in receiver.accepted[0]["message"]
 
 
-def test_many_at_once_are_gathered_and_what_follows_waits(sandbox, cluster, receiver, tick, sync):
+def test_many_at_once_are_gathered_and_what_follows_waits(sandbox, cluster, receiver, cycle, sync):
     for number in range(12):
         sandbox.add_node_group(cluster, f"group-{number}")
     sandbox.edit(cluster, status="UPDATE_FAILED")
-    tick()
+    cycle()
     [message] = receiver.accepted
     assert set(message["title"].split(", ")) == {"1 problem opened", "12 outside changes"}
     assert "And 3 more." in message["message"]
@@ -134,43 +134,43 @@ def test_many_at_once_are_gathered_and_what_follows_waits(sandbox, cluster, rece
     sync()
     deliver_due()
     assert len(receiver.accepted) == 1
-    tick()
+    cycle()
     assert receiver.titles[1:] == ["Problem cleared: genomics"]
 
 
-def test_a_muted_problem_clears_and_returns_in_silence(sandbox, cluster, receiver, tick, operator):
+def test_a_muted_problem_clears_and_returns_in_silence(sandbox, cluster, receiver, cycle, operator):
     sandbox.edit(cluster, status="UPDATE_FAILED")
-    tick()
+    cycle()
     triage.mute(operator, Problem.objects.get(), timezone.now() + timedelta(hours=1), "It flaps")
     for status in ("ACTIVE", "UPDATE_FAILED"):
         sandbox.edit(cluster, status=status)
-        tick()
+        cycle()
     assert receiver.titles == ["Problem opened: genomics"]
 
 
 def test_removing_an_account_does_not_say_that_its_problems_cleared(
-    sandbox, account, cluster, receiver, tick
+    sandbox, account, cluster, receiver, cycle
 ):
     sandbox.edit(cluster, status="UPDATE_FAILED")
-    tick()
+    cycle()
     remove_account(account, actor="admin")
-    tick()
+    cycle()
     assert receiver.titles == ["Problem opened: genomics"]
 
 
 def test_a_failing_destination_is_reported_and_later_catches_up(
-    sandbox, cluster, receiver, tick, settings, admin, client_for, api_for
+    sandbox, cluster, receiver, cycle, settings, admin, client_for, api_for
 ):
     with Receiver() as broken:
         broken.status = 500
         settings.ALERT_URLS = [receiver.url, broken.url]
-        tick()
+        cycle()
         sandbox.edit(cluster, status="UPDATE_FAILED")
-        tick()
+        cycle()
         deliver_due()
         assert broken.tries == 1
         for _ in range(FAILURES_TO_REPORT):
-            tick()
+            cycle()
         assert receiver.titles == ["Problem opened: genomics", "Problem opened"]
         assert "Alerts do not reach destination 2 (JSON). It answered with HTTP 500." in words(
             client_for(admin).get("/")
@@ -184,8 +184,8 @@ def test_a_failing_destination_is_reported_and_later_catches_up(
         assert SECRET not in serializers.serialize("json", rows) + page.text + listed.text
 
         broken.status = 200
-        tick()
-        tick()
+        cycle()
+        cycle()
         assert broken.titles == ["Problem opened: genomics"]
         assert receiver.titles[2:] == ["Problem cleared"]
 
@@ -220,7 +220,7 @@ def test_receivers_that_hang_take_one_thread_and_hold_up_no_sync(
     assert sorted(receiver.titles) == ["Problem cleared: genomics"] * 2 + ["Problem opened: genomics"] * 2
 
 
-def test_an_alarm_is_told_once_though_the_audit_log_cannot_be_written(
+def test_an_alarm_is_sent_once_though_the_audit_log_cannot_be_written(
     cluster, receiver, settings, tmp_path, monkeypatch
 ):
     def deliver():
@@ -245,12 +245,12 @@ def test_an_alarm_is_told_once_though_the_audit_log_cannot_be_written(
     assert receiver.titles == ["Problem opened", "Problem cleared"]
 
 
-def test_a_failure_half_way_repeats_nothing_and_loses_nothing(sandbox, cluster, receiver, tick):
+def test_a_failure_half_way_repeats_nothing_and_loses_nothing(sandbox, cluster, receiver, cycle):
     for name in ("one", "two"):
         sandbox.add_node_group(cluster, name)
     receiver.on_request = lambda: setattr(receiver, "status", 503 if receiver.tries == 1 else 200)
-    tick()
-    tick()
+    cycle()
+    cycle()
     assert receiver.tries == 3
     assert sorted(receiver.titles) == ["Outside change: genomics / one", "Outside change: genomics / two"]
 
@@ -267,14 +267,14 @@ def test_a_url_that_cannot_work_is_a_problem_until_it_is_removed(db, settings, u
     assert not Destination.objects.exists()
 
 
-def test_a_new_destination_gets_no_history(sandbox, cluster, receiver, tick, settings, admin, api_for):
+def test_a_new_destination_gets_no_history(sandbox, cluster, receiver, cycle, settings, admin, api_for):
     sandbox.edit(cluster, status="UPDATE_FAILED")
-    tick()
+    cycle()
     with Receiver() as new:
         settings.ALERT_URLS = [new.url, receiver.url, new.url]
-        tick()
+        cycle()
         assert api_for(admin).post("alerts/test").json() == {"destinations": 2}
-        tick()
+        cycle()
         assert new.titles == ["Test"]
     assert receiver.titles == ["Problem opened: genomics", "Test"]
     sent = api_for(admin).get("alerts/deliveries").json()["items"]
@@ -288,7 +288,7 @@ def test_an_admin_of_one_account_sees_no_alerts(account, make_user, api_for, cli
     assert api_for(user).get("alerts/destinations").status_code == 403
 
 
-def test_an_idle_tick_writes_nothing(cluster):
+def test_an_idle_run_writes_nothing(cluster):
     with CaptureQueriesContext(connection) as queries:
         deliver_due()
     assert {query["sql"].split()[0] for query in queries} == {"SELECT"}

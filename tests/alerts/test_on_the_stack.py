@@ -19,7 +19,7 @@ def receiver(monkeypatch):
 
 
 def test_one_alert_when_a_problem_opens_and_one_when_it_clears_across_a_restart(receiver, stack, sandbox):
-    def told():
+    def titles():
         return [title for title in receiver.titles if ":" in title]
 
     def is_caught_up():
@@ -47,11 +47,11 @@ def test_one_alert_when_a_problem_opens_and_one_when_it_clears_across_a_restart(
     counted = calls()
     receiver.status = 200
     stack.worker.start()
-    wait_for(told, "the first alert")
+    wait_for(titles, "the first alert")
 
     sandbox.edit(cluster, status="ACTIVE", errorInfo=None)
-    wait_for(lambda: len(told()) > 1 and is_caught_up(), "the second alert")
-    assert told() == ["Problem opened: genomics", "Problem cleared: genomics"]
+    wait_for(lambda: len(titles()) > 1 and is_caught_up(), "the second alert")
+    assert titles() == ["Problem opened: genomics", "Problem cleared: genomics"]
     wait_for(lambda: calls() > counted > 0, "both workers' calls to add up")
     assert "Could not deliver an alert to destination 2" in stack.worker.output
     assert SECRET not in stack.worker.output + stack.web.output + stack.beat.output

@@ -221,7 +221,7 @@ def test_two_beats(drill, stack):
             def beats():
                 return {task["origin"] for task in tasks if task["task"].endswith(".sweep")}
 
-            second.wait_for(lambda: len(beats()) == 2, "ticks from both")
+            second.wait_for(lambda: len(beats()) == 2, "heartbeats from both")
         drill.edit_outside()
         drill.roll_out()
         drill.check()

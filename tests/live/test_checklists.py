@@ -94,7 +94,7 @@ def test_an_upgrade_stops_waits_upgrades_and_restores_with_the_new_ami(run, flee
 
 
 @pytest.mark.parametrize(("in_cluster", "denied"), [(True, True), (False, False)])
-def test_a_rotation_ticks_when_either_witness_sees_the_version_move(run, fleet, sandbox, in_cluster, denied):
+def test_a_rotation_completes_when_either_source_shows_a_new_version(run, fleet, sandbox, in_cluster, denied):
     sandbox.behaviour.rotation_shows_in_cluster = in_cluster
     if denied:
         sandbox.inject("denied", "DescribeSecret")
@@ -108,7 +108,7 @@ def test_a_rotation_ticks_when_either_witness_sees_the_version_move(run, fleet, 
     assert size(sandbox, fleet.compute) == (2, 8)
 
 
-def test_an_earlier_rotation_that_the_cluster_does_not_show_ticks_nothing(run, sandbox):
+def test_an_earlier_rotation_that_the_cluster_does_not_show_completes_no_stage(run, sandbox):
     sandbox.behaviour.rotation_shows_in_cluster = False
     for _ in range(2):
         run.start()
@@ -142,7 +142,7 @@ def test_the_rotate_command_is_withheld_while_the_sizes_are_being_restored(run, 
     assert ("Do not rotate it now" in page, "rotate-secret" in page) == (True, False)
 
 
-def test_where_pcsdash_cannot_look_a_person_ticks_the_stage_on_the_record(run, sandbox):
+def test_a_person_confirms_a_stage_that_pcsdash_cannot_check_and_is_logged(run, sandbox):
     sandbox.inject("denied", "DescribeInstances")
     sandbox.inject("denied", "DescribeSecret")
     run.start()
@@ -296,7 +296,7 @@ def test_a_stop_that_awaits_approval_does_not_outlive_its_checklist(run, fleet, 
     assert run.api.get(f"changes/{stop['id']}").json()["state"] == "cancelled"
 
 
-def test_a_failed_update_that_shows_its_new_size_ticks_nothing(run, fleet, sandbox):
+def test_a_failed_update_that_shows_its_new_size_completes_no_stage(run, fleet, sandbox):
     sandbox.behaviour.new_values_after_failure = True
     run.start_upgrade()
     sandbox.fail_next_update(fleet.login)
@@ -325,7 +325,7 @@ def test_an_ami_that_somebody_corrected_after_the_upgrade_is_kept(run, fleet, sa
     assert sandbox.document(fleet.compute)["amiId"] == corrected
 
 
-def test_a_mirror_that_catches_up_with_an_earlier_rotation_ticks_nothing(run, fleet, sandbox):
+def test_a_mirror_that_catches_up_with_an_earlier_rotation_completes_no_stage(run, fleet, sandbox):
     for group in (fleet.login, fleet.compute):
         sandbox.set_boot(group, "never")
     run.rotate()

@@ -138,7 +138,7 @@ def test_a_removed_account_can_still_be_reported_on(account):
     assert Selection(None, f"account={account_id}").count == 1
 
 
-def test_people_are_found_in_any_letter_case_and_their_second_factor_is_told_truly(make_user):
+def test_people_are_found_in_any_letter_case_and_their_second_factor_is_reported(make_user):
     person = make_user("Ada", Role.VIEWER)
     User.objects.update(sso_identity="https://issuer.test 7")
     log("test.ran", "Something", actor=person.username)

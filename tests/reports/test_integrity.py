@@ -121,7 +121,7 @@ def test_s3_shows_a_cut_when_the_file_has_gone_too(bucket, sandbox):
     assert "s3://evidence/pcsdash/latest.json is at 5" in integrity.verify().message
 
 
-def test_a_bucket_that_refuses_is_a_problem_until_it_is_mended(bucket, sandbox):
+def test_a_bucket_that_refuses_is_a_problem_until_it_is_fixed(bucket, sandbox):
     sandbox.inject("denied", ["PutObject", "GetObject"])
     integrity.check(whole=False)
     assert open_codes() == ["AuditCheckpointUnreachable"]

@@ -29,7 +29,7 @@ class Baseline(models.Model):
     is_checked = models.BooleanField(default=False)  # whether its problems reflect what was last saved
 
     class Meta:
-        # Names are told apart within an account, so that a refusal gives away no other account's.
+        # Names are unique per account, so that a duplicate-name error reveals no other account's names.
         constraints = [
             models.UniqueConstraint(fields=["account", "name"], name="one_baseline_name"),
             models.UniqueConstraint(

@@ -45,7 +45,7 @@ def check_node_group(request: Request, cluster: Resource, old: Json, new: Json) 
 
 
 def _check_references(request: Request, cluster: Resource, group: Json) -> None:
-    """IDs that the sandbox does not list pass, unless it is told to check them."""
+    """IDs that the sandbox does not list are accepted, unless the check is switched on."""
     params, strict = request.params, request.world.behaviour.checks_references
     home = cluster.document["networking"].get("subnetIds", [])
     if catalogue.OTHER_SUBNET in params.get("subnetIds", []) and catalogue.OTHER_SUBNET not in home:

@@ -114,10 +114,10 @@ class Choice(Text):
         return {"options": list({**unlisted, **self.labels}.items())}
 
 
-class Ticks(Control):
+class Checkboxes(Control):
     """A set of IDs, chosen by name. Each is wrapped in a record under `member`."""
 
-    template_name = "editing/controls/ticks.html"
+    template_name = "editing/controls/checkboxes.html"
     use_fieldset = True
 
     def __init__(self, labels: Mapping[str, str], member: str) -> None:

@@ -11,7 +11,7 @@ from pcsdash.aws.pickers import Picker
 from pcsdash.pcs.fields import Field, Shape, is_system_tag, own_tags
 from pcsdash.pcs.model import faults, shape_of
 from pcsdash.slurm.catalogue import Scope
-from pcsdash.web.editing.controls import Choice, Control, Group, Number, Rows, Text, Ticks, YesNo
+from pcsdash.web.editing.controls import Checkboxes, Choice, Control, Group, Number, Rows, Text, YesNo
 from pcsdash.web.editing.hints import MEMBER_LABELS, NOUNS, PICKERS, hint_for
 from pcsdash.web.editing.pairs import Pairs, Pasting
 from pcsdash.web.wording import value_words
@@ -99,7 +99,7 @@ def control_for(row: Field, opened: Any = None, offered: Mapping[str, str] | Non
     if row.shape is Shape.LIST:
         member = next(iter(getattr(shape.member, "members", ())), "")
         if offered is not None:
-            return Ticks(offered, member)
+            return Checkboxes(offered, member)
         noun = _noun(row.path[-1])
         box = Text({"aria-label": noun.capitalize(), **_listing(PICKERS.get(row.key))}, member=member)
         return Rows(box, noun, ordered=row.ordered and row.editable)

@@ -126,7 +126,7 @@ def test_a_new_cluster_needs_a_free_name_and_one_subnet(site):
     assert list(site.create(Kind.CLUSTER, networking=network).refusals) == ["one_subnet"]
 
 
-def test_the_regions_quotas_are_told_but_never_refuse(site):
+def test_the_regions_quotas_are_shown_but_never_refuse(site):
     for name in ("two", "three", "four"):
         site.cluster(name)
     assert not site.create(Kind.CLUSTER).warnings

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pcsdash.pcs.fields import fields_of
 from pcsdash.pcs.kinds import Kind, Operation
 from pcsdash.pcs.model import service_model
-from pcsdash.web.editing.controls import Choice, Group, Rows, Ticks, from_box, to_box
+from pcsdash.web.editing.controls import Checkboxes, Choice, Group, Rows, from_box, to_box
 from pcsdash.web.editing.pairs import Pairs, Pasting, Settings
 from pcsdash.web.editing.spec_forms import CreateForm, EditForm
 
@@ -38,7 +38,7 @@ def reached(control, path):
         for name, member in control.members.items():
             yield from reached(member, (*path, name))
     else:
-        offered = set(control.labels) if isinstance(control, Choice | Ticks) else set()
+        offered = set(control.labels) if isinstance(control, Choice | Checkboxes) else set()
         yield (*path, control.member) if control.member else path, offered
 
 
