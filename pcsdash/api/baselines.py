@@ -31,7 +31,7 @@ class BaselineIn(Body):
 
 class Mend(Body):
     targets: list[str] | None = Field(
-        None, description="ARNs. By default, all that differ and are not muted."
+        default=None, description="ARNs. By default, all that differ and are not muted."
     )
     reason: str = ""
     ticket: str = ""
