@@ -28,10 +28,10 @@ CodeFormat = Annotated[Format, WithJsonSchema({"type": "string", "enum": [each.v
 
 class Create(Reason):
     kind: Kind
-    spec: dict[str, Any]
-    account: str = ""
+    spec: dict[str, Any] = Field(description="As in `GET resources`, with the `name`")
+    account: str = Field("", description="The account's ID")
     region: str = ""
-    cluster: str = ""
+    cluster: str = Field("", description="The cluster's ARN")
 
     @model_validator(mode="after")
     def _has_a_place(self) -> Self:
@@ -45,18 +45,18 @@ class Create(Reason):
 
 class Delete(Reason):
     arn: str
-    name: str
-    with_dependants: StrictBool = False
+    name: str = Field(description="The resource's name, to confirm")
+    with_dependants: StrictBool = Field(False, description="Also delete what depends on it")
     create_again: StrictBool = Field(False, description="Then create it again. Only if it is CREATE_FAILED.")
 
 
 class Owner(Body):
-    owner: str
+    owner: str = Field(description="The tool's name, or an empty string for none")
 
 
 class OwnerOut(Schema):
-    owner: str
-    flag: str
+    owner: str = Field(description="From the tags, or else the flag")
+    flag: str = Field(description="The name that was set here")
 
 
 class ExportOut(Schema):
@@ -71,7 +71,7 @@ class StepExportOut(Schema):
     arn: str | None
     name: str
     export: ExportOut | None
-    error: str | None
+    error: str | None = Field(description="Why the step has no `export`")
 
 
 class ChangeExportOut(Schema):
@@ -100,7 +100,11 @@ def _resource(request: ApiRequest, resource_id: int) -> Resource:
 @router.post("changes/create", response={201: ChangeOut})
 @needs(Role.OPERATOR)
 def plan_create(request: ApiRequest, body: Create) -> Any:
-    """Plan a new resource from a spec that includes its `name`. Nothing is sent."""
+    """Plan a new cluster, node group or queue.
+
+    Give `account` and `region` for a cluster, or else only `cluster`. Nothing is sent until the change is
+    applied.
+    """
     parent: Location | Resource
     if body.cluster:
         (parent,) = planning.find_targets(request.user, [body.cluster])
@@ -115,7 +119,10 @@ def plan_create(request: ApiRequest, body: Create) -> Any:
 @router.post("changes/delete", response={201: ChangeOut})
 @needs(Role.ADMIN)
 def plan_delete(request: ApiRequest, body: Delete) -> Any:
-    """Plan a delete, confirmed by the resource's name. Nothing is sent."""
+    """Plan the deletion of a resource.
+
+    Nothing is sent until the change is applied.
+    """
     (resource,) = planning.find_targets(request.user, [body.arn])
     options = body.model_dump(include={"with_dependants", "create_again"})
     change = planning.plan_delete(request.user, resource, body.name, body.reason, body.ticket, **options)
@@ -139,7 +146,10 @@ def _step_export(step: Step, export: Export | None) -> dict[str, Any]:
 @router.get("resources/{int:resource_id}/export", response=ExportOut)
 @needs(Role.VIEWER)
 def export_resource(request: ApiRequest, resource_id: int, format: CodeFormat = Format.CLI) -> Any:
-    """The code that would create the resource as it stands."""
+    """Export the code that would create a resource as it is now.
+
+    `resource_id` is the `id` in `GET resources`. Each export is an `export.made` event.
+    """
     resource = _resource(request, resource_id)
     exporting.log_export(request.user, resource, format)
     return exporting.resource_as_code(resource, format)
@@ -148,7 +158,10 @@ def export_resource(request: ApiRequest, resource_id: int, format: CodeFormat = 
 @router.put("resources/{int:resource_id}/owner", response=OwnerOut)
 @needs(Role.OPERATOR)
 def set_owner(request: ApiRequest, resource_id: int, body: Owner) -> Any:
-    """Say which tool manages the resource, or with "" that none does. Its tags take precedence."""
+    """Record which tool manages a resource.
+
+    The resource's tags take precedence.
+    """
     resource = _resource(request, resource_id)
     flag_owner(request.user, resource, body.owner)
     return {"owner": owner_of(resource), "flag": resource.owner_flag}
@@ -157,5 +170,5 @@ def set_owner(request: ApiRequest, resource_id: int, body: Owner) -> Any:
 @router.get("settings", response=CatalogueOut)
 @needs(Role.VIEWER)
 def list_settings(request: ApiRequest, scope: Scope | None = None) -> Any:
-    """The Slurm settings that PCS is known to take."""
+    """List the Slurm settings that PCS is known to accept."""
     return {"items": [setting for setting in SETTINGS if scope in (None, setting.scope)]}

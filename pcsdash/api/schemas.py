@@ -24,12 +24,12 @@ class Body(BaseModel):
 
 
 class Reason(Body):
-    reason: str = Field(pattern=r"\S")
-    ticket: str = ""
+    reason: str = Field(pattern=r"\S", description="Why, for the audit log")
+    ticket: str = Field("", description="Free text, kept with the change")
 
 
 class EditOut(Schema):
-    path: list[str]
+    path: list[str] = Field(description="The keys that lead to the value in the `spec`")
     before: Any
     after: Any
 
@@ -67,19 +67,25 @@ class CanaryOut(Schema):
 
 
 class StepOut(Schema):
-    arn: str | None
+    arn: str | None = Field(description="Null until AWS accepts a create")
     cluster_arn: str
     name: str
     kind: Kind
     operation: Operation
-    state: StepState
-    wave: int | None
+    state: StepState = Field(
+        description="`pending`: its wave has not come. `waiting`: its cluster is busy. `running`: it has "
+        "been sent, and is being polled. `succeeded`: AWS reports ACTIVE, with the new values. "
+        "`unchanged`: there was nothing to send. `skipped`: it cannot take the patch, or the change"
+        " was halted or cancelled first. `conflict`: the target has changed since the preview, so "
+        "nothing was sent. `failed`: AWS refused it, or the resource failed."
+    )
+    wave: int | None = Field(description="The canary's is 0. Null until the step is released.")
     diff: list[EditOut]
     warnings: list[NoticeOut]
     impacts: list[NoticeOut]
-    progress: str
+    progress: str = Field(description="What the step is waiting for")
     error: str | None
-    known_error: KnownErrorOut | None
+    known_error: KnownErrorOut | None = Field(description="The cause and fix, if `error` is a known one")
     request_id: str
     ended_at: datetime | None
     gate: GateOut | None = Field(
@@ -102,12 +108,14 @@ class StepOut(Schema):
 
 class ChangeSummary(Schema):
     id: int
-    state: ChangeState
+    state: ChangeState = Field(
+        description="A change ends as `succeeded`, `failed`, `rejected` or `cancelled`."
+    )
     reason: str
     ticket: str
-    note: str
+    note: str = Field(description="Why it was paused, rejected or cancelled")
     people: dict[str, str]
-    is_flagged: bool
+    is_flagged: bool = Field(description="It skipped approval, and nobody has reviewed that yet")
     override_reason: str
     reverts_id: int | None
     retries_id: int | None
@@ -126,7 +134,7 @@ class ChangeSummary(Schema):
 
 
 class ChangeOut(ChangeSummary):
-    steps: list[StepOut]
+    steps: list[StepOut] = Field(description="In the order of `targets`, except for a chosen `canary`")
     allowed_actions: list[Action] = Field(description="What the caller may do to it now")
     suggested_canary: CanaryOut | None = Field(description="For a preview with several targets")
 

@@ -10,7 +10,6 @@ from pcsdash.slurm.catalogue import Scope
 from pcsdash.slurm.checks import check_settings
 from pcsdash.slurm.paste import parse_settings
 from pcsdash.slurm.settings import Context
-from tests.support.programs import require_program
 
 TIMES = "0 90 090 90:30 0:01 1:30:00 48:00:00 1:99:99 2-0 2-12 2-12:30 1-2:3:4 -1 UNLIMITED infinite"
 NOT_TIMES = "1h 2days 1:2:3:4 1-2-3 1-2:3:4:5 :30 1: -5 1.5 never"
@@ -49,7 +48,7 @@ end
 
 
 @pytest.fixture
-def sbatch(tmp_path):
+def sbatch(tmp_path, require_program):
     """Runs with one more line in slurm.conf. Returns the times as Slurm reads them, and its complaints."""
     program = require_program("sbatch")
     (tmp_path / "cli_filter.lua").write_text(FILTER)

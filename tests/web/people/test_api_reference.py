@@ -41,3 +41,4 @@ def test_the_tokens_page_leads_to_a_reference_with_every_route(client_for, viewe
     assert "kind cluster, node_group, queue" in by_route["GET resources"]
     assert "Returns 200: page of ResourceOut." in by_route["GET resources"]
     assert "arn string or null Null for an account or a region" in words_of(html)
+    assert "waiting: its cluster is busy." in words_of(html)
