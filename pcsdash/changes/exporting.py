@@ -97,7 +97,7 @@ def _step_as_code(step: Step, format: Format, errors: dict[str, str]) -> Export:
         cluster = None if kind is Kind.CLUSTER else Resource.objects.get(arn=step.cluster_arn)
         situation = situation_of_new(step.location, kind, cluster, step.edits)
         return _with_notes(exports.export(format, situation), notes)
-    resource = Resource.objects.filter(pk=step.resource_id).get()
+    resource = Resource.objects.get(arn=step.arn)
     edits = step.edits if operation is Operation.UPDATE else []
     if moved := conflicts(kind, resource.spec, missing(kind, resource.spec, edits)):
         notes.append(

@@ -115,7 +115,7 @@ def _draft_create_again(steps: list[Step]) -> list[Step]:
     """What a failed create left behind holds its name, so that is deleted first."""
     create, spec = steps[-1], patch_of(steps[-1].edits)
     drafts.refresh([step.resource for step in steps if step.resource and not step.resource.gone_at])
-    left = [each for step in steps if (each := Resource.objects.live().filter(pk=step.resource_id).first())]
+    left = [each for step in steps if (each := Resource.objects.live().filter(arn=step.arn).first())]
     if left and (left[-1].status == CREATE_FAILED or left[-1] != create.resource):
         return [*draft_deletes(left), draft_replacement(left[-1], spec)]
     parent = (

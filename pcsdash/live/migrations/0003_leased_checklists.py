@@ -1,8 +1,10 @@
+from typing import Any
+
 from django.db import migrations, models
 from django.utils import timezone
 
 
-def make_open_checklists_due(apps, schema_editor):
+def make_open_checklists_due(apps: Any, schema_editor: Any) -> None:
     apps.get_model("live", "Checklist").objects.filter(ended_at=None).update(due_at=timezone.now())
 
 
