@@ -1,16 +1,14 @@
-"""Edits, outside edits, failures, crashes and syncs in any order, with the drills' invariants.
+"""Edits, creates, deletes, outside edits, failures, crashes and syncs in any order.
 
 The seed is fixed. To search further: `pytest tests/changes/test_state_machine.py --hypothesis-seed N`.
 """
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import contextmanager, suppress
-from datetime import timedelta
 
 import pytest
 from django.db import connection, transaction
-from django.db.models import F
 from django.utils import timezone
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
@@ -22,15 +20,26 @@ from pcsdash.changes.models import Change, Step
 from pcsdash.changes.models.change import STARTED, UNFINISHED
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.fleet.sync import sync_all
+from pcsdash.pcs.edits import load_edits
+from pcsdash.pcs.kinds import TRANSITIONS, Kind
 from pcsdash.refusals import Refusal
 from pcsdash.reports import integrity
-from tests.support.changes import settings_patch
+from tests.support.changes import age_calls, settings_patch
 
-WRITES = ["UpdateCluster", "UpdateQueue", "TagResource", "UntagResource"]
+WRITES = ["CreateCluster", "DeleteCluster", "UpdateCluster", "UpdateQueue", "TagResource", "UntagResource"]
 READS = ["GetCluster", "GetQueue", "ListClusters", "ListQueues", "ListTagsForResource"]
 SETTINGS = {"cluster": ["Prolog", "Epilog"], "queue": ["PriorityTier", "PriorityJobFactor"]}
 TAGS = ["team", "cost"]
+NETWORK = {"subnetIds": ["subnet-0123456789abcdef0"], "securityGroupIds": ["sg-0123456789abcdef0"]}
+IDLE_SECONDS = 90  # No change names the idle time.
 SWITCHES = [
+    "concurrent_child_updates",
+    "fills_defaults",
+    "honours_tokens",
+    "keeps_empty_lists",
+    "modified_at_moves_on_tagging",
+    "omitted_siblings_kept",
+    "system_tags_listed",
     "modified_at_moves_on_update",
     "new_values_after_failure",
     "new_values_while_updating",
@@ -75,17 +84,19 @@ class Fleet(RuleBasedStateMachine):
         self.sandbox, self.user = sandbox, user
         self.numbers = itertools.count(1)
         self.applied = Counter()
+        self.written = defaultdict(list)  # by change: its updates of clusters that still had their idle time
         self.savepoint = transaction.savepoint()
         sandbox.reset()
         sandbox.behaviour.transition_seconds = None
         seed = {"settings": {"TaskProlog": "/opt/task.sh", "Epilog": "/opt/0"}, "tags": {"cost": "0"}}
+        seed["scaleDownIdleTimeInSeconds"] = IDLE_SECONDS
         first, second = (sandbox.add_cluster(name, **seed) for name in ("first", "second"))
         self.arns = [first, sandbox.add_queue(first, "batch", settings={"MaxTime": "60"}), second]
         assert not sync_all()
 
     @initialize(flipped=st.sets(st.sampled_from(SWITCHES)), stale_reads=st.integers(0, 4), wish=wishes)
     def choose_how_aws_behaves(self, flipped, stale_reads, wish):
-        self.sandbox.behaviour.stale_reads = stale_reads
+        self.sandbox.behaviour.stale_reads = self.sandbox.behaviour.unlisted_reads = stale_reads
         for name in flipped:
             setattr(self.sandbox.behaviour, name, not getattr(self.sandbox.behaviour, name))
         self.edit([0, 1, 2], wish, wave_size=2)
@@ -100,15 +111,36 @@ class Fleet(RuleBasedStateMachine):
             change = planning.plan_update(self.user, patches, "testing")
             actions.apply(self.user, change, acknowledge=True, pace=actions.Pace(wave_size))
 
+    @rule()
+    def create(self):
+        spec = {"size": "SMALL", "scheduler": {"version": "25.11"}, "networking": NETWORK}
+        spec["name"] = f"new-{next(self.numbers)}"
+        with suppress(Refusal):
+            change = planning.plan_create(self.user, Kind.CLUSTER, Location.objects.get(), spec, "testing")
+            actions.apply(self.user, change, acknowledge=True)
+
+    @rule()
+    def delete(self):
+        if (
+            last := Resource.objects.live()
+            .filter(kind=Kind.CLUSTER)
+            .exclude(arn=self.arns[0])
+            .order_by("pk")
+            .last()
+        ):
+            with suppress(Refusal):
+                change = planning.plan_delete(self.user, last, last.name, "testing")
+                actions.apply(self.user, change, acknowledge=True)
+
     @rule(target_=targets, wish=wishes)
     def edit_outside(self, target_, wish):
         arn = self.arns[target_]
-        if arn not in self.sandbox.arns() or self.sandbox.document(arn)["status"] == "UPDATING":
+        if arn not in self.sandbox.arns() or self.sandbox.document(arn)["status"] in TRANSITIONS:
             return
         (old_settings, old_tags), (new_settings, tags) = self._state(arn), self._values(arn, wish)
         self.sandbox.edit(arn, settings=_merged(old_settings, new_settings), tags=_merged(old_tags, tags))
         # Taking away what an unanswered write has set makes it look as if the write had never landed.
-        for step in Step.objects.filter(arn=arn, state="running", accepted=False):
+        for step in Step.objects.filter(arn=arn, state="running", accepted=False, operation="update"):
             undone = [e for e in step.edits if (new_settings | tags).get(e.path[-1], e.after) != e.after]
             if any(edit.before is None for edit in undone):
                 del self.applied[step.pk, step.call["operation"]]
@@ -141,43 +173,69 @@ class Fleet(RuleBasedStateMachine):
 
     @rule(crash=crashes, settle=st.booleans())
     def work(self, crash, settle):
-        """One look at each step that is due, once any dead worker's lease has ended."""
+        """One poll of each step that is due, once any dead worker's lease has ended."""
         for pk in Change.objects.filter(state__in=STARTED).order_by("pk").values_list("pk", flat=True):
             waves.release(pk)
         Step.objects.exclude(due_at=None).update(due_at=timezone.now(), leased_until=None)
+        age_calls(seconds=10)  # So the time allowed for stale reads outlasts them, and then runs out.
         for step in steps.due_steps():
-            before = self._state(step.arn) if step.arn in self.sandbox.arns() else None
+            before = self._state(step.arn) if step.arn in self.sandbox.arns() else ({}, {})
+            had_idle_time = self._idle_time(step.arn) == IDLE_SECONDS
             self.sandbox.calls.clear()
             with crashing(crash):
                 steps.advance(step.pk)
             for call in self.sandbox.writes:
                 if call.applied:
                     self._check_write(step, call, *before)
+                    if had_idle_time and call.operation == "UpdateCluster":
+                        self.written[step.change_id].append(step.pk)
         if settle:
             self.sandbox.settle()
 
     def _check_write(self, step, call, old_settings, old_tags):
         self.applied[step.pk, call.operation] += 1
         assert self.applied[step.pk, call.operation] == 1, "a write was applied twice"
+        if step.operation == "delete":
+            was = {edit.path[-1]: edit.before for edit in step.edits}
+            assert (old_settings | old_tags).items() <= was.items(), "what was deleted was not previewed"
+        if step.operation != "update":
+            return
+        carried = load_edits(Step.objects.get(pk=step.pk).carried_rows)
+        assert all(edit in step.edits for edit in carried)
         if call.operation.startswith("Update"):
             sent = call.params["slurmConfiguration"]["slurmCustomSettings"]
             old, new = old_settings, {each["parameterName"]: each["parameterValue"] for each in sent}
-            edits = [edit for edit in step.edits if not edit.is_tag]
+            edits = [edit for edit in step.edits if not edit.is_tag and (edit.moves or edit in carried)]
         else:
             old, new = old_tags, self.sandbox.tags(step.arn)
             keys = call.params.get("tags") or call.params["tagKeys"]
             edits = [edit for edit in step.edits if edit.is_tag and edit.path[-1] in keys]
         assert new == _merged(old, {edit.path[-1]: edit.after for edit in edits}), "a setting was lost"
-        assert all(old.get(edit.path[-1]) == edit.before for edit in edits), "an edit was overwritten"
+        assert all(old.get(edit.path[-1]) in (edit.before, edit.after) for edit in edits), (
+            "an edit was overwritten"
+        )
 
     @invariant()
     def nothing_is_falsely_deleted(self):
-        assert set(self.sandbox.arns()) <= set(Resource.objects.live().values_list("arn", flat=True))
+        assert not Resource.objects.filter(arn__in=self.sandbox.arns()).exclude(gone_at=None).exists()
+
+    @invariant()
+    def nothing_unasked_changes_on_a_second_target(self):
+        """Once an update has cost a cluster its idle time, its change starts no later wave."""
+        if self.sandbox.behaviour.omitted_siblings_kept:
+            assert all(
+                self._idle_time(arn) == IDLE_SECONDS for arn in self.arns[::2] if arn in self.sandbox.arns()
+            )
+            return
+        for change, written in self.written.items():
+            numbers = Step.objects.filter(pk__in=written).values_list("wave", flat=True)
+            assert len(set(numbers)) <= 1, f"change {change} went on after a value was lost"
+            assert not Step.objects.filter(pk__in=written, state="succeeded").exists()
 
     @invariant()
     def one_write_is_in_flight_per_cluster(self):
-        running = list(Step.objects.filter(state="running").values_list("cluster_arn", "lock"))
-        assert all(cluster == lock for cluster, lock in running)
+        for step in Step.objects.filter(state="running"):
+            assert step.lock if step.operation == "create" else step.lock == step.cluster_arn
 
     def teardown(self):
         try:
@@ -193,8 +251,6 @@ class Fleet(RuleBasedStateMachine):
             if not Change.objects.filter(state__in=STARTED).exists():
                 break
             assert rounds < 40 * Change.objects.count(), list(Step.objects.values_list("state", "progress"))
-            # A look is worth ten seconds, so the allowance for stale reads outlasts them and then runs out.
-            Step.objects.update(sent_at=F("sent_at") - timedelta(seconds=10))
             self.work(None, settle=True)
         assert not Step.objects.filter(state__in=UNFINISHED).exists()
         assert not Step.objects.exclude(lock=None).exists()
@@ -212,7 +268,9 @@ class Fleet(RuleBasedStateMachine):
         succeeded = Step.objects.filter(state="succeeded")
         logged = Event.objects.filter(action="resource.changed").values_list("change_id", "arn")
         assert sorted(logged) == sorted(succeeded.values_list("change_id", "arn"))
-        ours = {edit.after for step in succeeded for edit in step.edits if edit.moves} - {None}
+        ours = {edit.after for step in succeeded.filter(operation="update") for edit in step.landed_edits} - {
+            None
+        }
         outside = Event.objects.filter(action="resource.changed_outside")
         assert not ours & {edit["after"] for event in outside for edit in event.diff}
         verdict = integrity.verify()
@@ -224,6 +282,10 @@ class Fleet(RuleBasedStateMachine):
         yield
         if struck:
             struck.times = struck.hits
+
+    def _idle_time(self, arn):
+        document = self.sandbox.document(arn) if arn in self.sandbox.arns() else {}
+        return document.get("slurmConfiguration", {}).get("scaleDownIdleTimeInSeconds")
 
     def _state(self, arn):
         return dict(self.sandbox.settings(arn)), self.sandbox.tags(arn)
@@ -244,7 +306,7 @@ def _merged(old, patch):
 
 
 @pytest.mark.timeout(900)
-def test_the_invariants_hold_in_any_order_of_events(sandbox, account, operator, request):
+def test_the_invariants_hold_in_any_order_of_events(sandbox, account, admin, request):
     is_search = request.config.getoption("hypothesis_seed") is not None
     how = settings(
         derandomize=not is_search,
@@ -255,4 +317,4 @@ def test_the_invariants_hold_in_any_order_of_events(sandbox, account, operator, 
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(lambda: Fleet(sandbox, operator), settings=how)
+    run_state_machine_as_test(lambda: Fleet(sandbox, admin), settings=how)
