@@ -245,7 +245,7 @@ def _prepare(facts: Facts, read: Read) -> Decision:
         return _obstacle(facts, read.situation) or Send(call, facts.edits)
     document = read.document
     assert document
-    address = Address(facts.kind, document.get("clusterId", document["id"]), document["id"])
+    address = Address(facts.kind, document.get("clusterId") or document["id"], document["id"])
     if facts.operation is Operation.DELETE:
         return _obstacle(facts, read.situation) or Send(delete_call(address), facts.edits, mark_of(document))
     edits = _left_to_send(facts, read.spec, document["status"])

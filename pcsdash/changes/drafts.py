@@ -92,9 +92,8 @@ def save_change(user: User, steps: list[Step], reason: str, ticket: str, **origi
         change = Change.objects.create(requested_by=user, reason=reason, ticket=ticket, **origin)
         for position, step in enumerate(steps):
             step.change, step.position = change, position
-            assert step.location
             # Its diff and warnings stay, so that it can be read and exported.
-            if step.state == StepState.PENDING and not step.location.account.writable:
+            if step.state == StepState.PENDING and step.location and not step.location.account.writable:
                 step.state, step.error = StepState.SKIPPED, read_only(step.location.account.name)
         Step.objects.bulk_create(steps)
         targets = str(steps[0]) if len(steps) == 1 else f"{len(steps)} targets"

@@ -1,6 +1,7 @@
 """New changes made from earlier ones: reverts and retries. Each is previewed and approved on its own."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from functools import partial
 
 from pcsdash.access.models import Role, User
@@ -26,8 +27,8 @@ def plan_revert(user: User, change: Change, reason: str = "", ticket: str = "") 
     """Undo what the change wrote, and touch nothing else."""
     with refusals_logged(user, f"revert {change}", change):
         require_allowed(user, change, Action.REVERT)
-        undo = _landed(list(change.steps.all()))
-        return drafts.save_change(user, _draft_undoing(undo), reason, ticket or change.ticket, reverts=change)
+        steps = _draft_revert([step for step in change.steps.all() if step.landed_rows])
+        return drafts.save_change(user, steps, reason, ticket or change.ticket, reverts=change)
 
 
 def plan_outside_revert(user: User, event: Event, reason: str = "", ticket: str = "") -> Change:
@@ -60,20 +61,25 @@ def plan_retry(user: User, change: Change, reason: str = "", ticket: str = "") -
         )
 
 
-def _landed(steps: list[Step]) -> dict[Resource, list[Edit]]:
-    """What the steps changed. Targets are found by ARN, since an account can be removed and added again."""
-    wrote = [step for step in steps if step.landed_rows]
+def _draft_revert(wrote: list[Step]) -> list[Step]:
+    """Targets are found by ARN, since an account can be removed and added again."""
     resources = Resource.objects.in_bulk([step.arn for step in wrote], field_name="arn")
-    if removed := [step for step in wrote if step.arn not in resources]:
-        step = removed[0]
-        raise WrongState(
-            f"It changed {step} in account {step.account_id}, {step.region}, which is no longer in pcsdash. "
-            "Add that account and region again, and revert once they have synced."
-        )
-    return {
+    removed = [
+        Step(operation=step.operation, kind=step.kind, **asdict(step.subject))
+        for step in wrote
+        if step.arn not in resources
+    ]
+    for step in removed:
+        place = f"Account {step.account_id} in {step.region}"
+        drafts.skip(step, f"{place} is no longer in pcsdash. Add it again to revert {step}.")
+    if not resources:
+        raise WrongState(removed[0].error)
+    landed = {
         resources[step.arn]: [edit for edit in step.landed_edits if _can_be_put_back(Kind(step.kind), edit)]
         for step in wrote
+        if step.arn in resources
     }
+    return _draft_undoing(landed) + removed
 
 
 def _can_be_put_back(kind: Kind, edit: Edit) -> bool:

@@ -56,3 +56,16 @@ def test_the_migration_works_out_what_earlier_steps_landed(desk, clusters, sandb
         failed: [FILTER[0]],
         done: [FILTER[0], "team"],
     }
+
+
+def test_a_removed_account_does_not_stop_the_revert_in_the_others(
+    desk, cluster, sandbox, other_account, admin, sync, client_for
+):
+    theirs = sandbox.add_cluster("theirs", account=other_account.id)
+    sync()
+    change = desk.run([theirs, cluster], FILTER_ON)
+    remove_account(other_account, actor=admin)
+    revert = desk.revert(change)
+    assert b"no longer in pcsdash" in client_for(admin).get(f"/changes/{revert['id']}/").content
+    assert [step["state"] for step in desk.carry_out(revert)["steps"]] == ["succeeded", "skipped"]
+    assert (sandbox.settings(cluster), sandbox.settings(theirs)) == ([PROLOG], [FILTER])
