@@ -90,6 +90,7 @@ MOVED: dict[str, str] = {
     "web.live_chart": "web.live.chart",
     "web.people": "web.people.views",
     "web.problems": "web.problems.views",
+    "web.problems:STATES": "retired:PROBLEM_STATES",
     "web.resource_lists": "web.resources.lists",
     "web.resources": "web.resources.views",
     "web.sign_in": "web.people.sign_in",

@@ -10,6 +10,7 @@ from pcsdash.changes.decision import End, News, Send, Unread, Wait, carried_by, 
 from pcsdash.changes.models import Step, StepState
 from pcsdash.changes.steps import facts_of, poll
 from pcsdash.changes.transitions import commit, store_news
+from pcsdash.fleet.filtersets import ProblemState
 from pcsdash.fleet.findings.rules import Snapshot, findings_in
 from pcsdash.fleet.models import Location, Problem, Resource
 from pcsdash.fleet.reading import Reading
@@ -18,6 +19,8 @@ from pcsdash.live.progress import catch_up
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.requests import Call
 from pcsdash.pcs.spec import Document, Spec
+
+PROBLEM_STATES = tuple(state.value for state in ProblemState)
 
 
 @dataclass(frozen=True)

@@ -29,14 +29,19 @@ class AccountOut(Schema):
     locations: list[LocationOut]
 
 
-@router.get("accounts", response=listing.Listing[AccountOut], openapi_extra=listing.parameters())
+@router.get(
+    "accounts",
+    response=listing.Listing[AccountOut],
+    openapi_extra=listing.parameters(),
+    operation_id="pcsdash_api_fleet_list_accounts",
+)
 @needs(Role.VIEWER)
 def list_accounts(request: ApiRequest) -> Any:
     """List the AWS accounts, with the time at which each region was last read."""
     return listing.page(request, scoped(request.user, Account.objects.prefetch_related("locations")), ["id"])
 
 
-@router.post("sync", response={202: dict[str, int]})
+@router.post("sync", response={202: dict[str, int]}, operation_id="pcsdash_api_fleet_sync")
 @needs(Role.OPERATOR)
 def sync(request: ApiRequest) -> Any:
     """Start a full sync of every account on which you have the operator role.

@@ -52,7 +52,12 @@ def _shown(event: Event) -> dict[str, Any]:
     return event.record() | {name: getattr(event, name) or None for name in ("account_id", "region", "arn")}
 
 
-@router.get("events", response=listing.Listing[EventOut], openapi_extra=listing.parameters(EventFilter))
+@router.get(
+    "events",
+    response=listing.Listing[EventOut],
+    openapi_extra=listing.parameters(EventFilter),
+    operation_id="pcsdash_api_events_list_events",
+)
 @needs(Role.VIEWER)
 def list_events(request: ApiRequest) -> Any:
     """List the events of the audit log, newest first.
@@ -65,7 +70,7 @@ def list_events(request: ApiRequest) -> Any:
     return listing.page(request, events, ["-id"], _shown)
 
 
-@router.get("events/{int:event_id}", response=EventOut)
+@router.get("events/{int:event_id}", response=EventOut, operation_id="pcsdash_api_events_get_event")
 @needs(Role.VIEWER)
 def get_event(request: ApiRequest, event_id: int) -> Any:
     """Show an event."""
@@ -74,7 +79,7 @@ def get_event(request: ApiRequest, event_id: int) -> Any:
     raise Http404(f"There is no event {event_id}.")
 
 
-@router.get("history", response=PastStateOut)
+@router.get("history", response=PastStateOut, operation_id="pcsdash_api_events_get_past_state")
 @needs(Role.VIEWER)
 def get_past_state(request: ApiRequest, arn: str, at: str = "", against: str = "") -> Any:
     """Show the resource `arn` as it was `at` a time, or now.

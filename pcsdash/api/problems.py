@@ -75,6 +75,7 @@ def _find(request: ApiRequest, problem_id: int) -> Problem:
     "problems",
     response=listing.Listing[ProblemOut],
     openapi_extra=listing.parameters(ProblemFilter, typed=("state", "muted")),
+    operation_id="pcsdash_api_triage_list_problems",
 )
 @needs(Role.VIEWER)
 def list_problems(request: ApiRequest, state: ProblemState | None = None, muted: bool | None = None) -> Any:
@@ -87,14 +88,18 @@ def list_problems(request: ApiRequest, state: ProblemState | None = None, muted:
     return listing.page(request, problems, ["-id"])
 
 
-@router.get("problems/{int:problem_id}", response=ProblemOut)
+@router.get("problems/{int:problem_id}", response=ProblemOut, operation_id="pcsdash_api_triage_get_problem")
 @needs(Role.VIEWER)
 def get_problem(request: ApiRequest, problem_id: int) -> Any:
     """Show a problem, with its `advice` and any `known_error`."""
     return _find(request, problem_id)
 
 
-@router.get("problems/{int:problem_id}/changes", response=listing.Listing[PriorChangeOut])
+@router.get(
+    "problems/{int:problem_id}/changes",
+    response=listing.Listing[PriorChangeOut],
+    operation_id="pcsdash_api_triage_list_changes_before",
+)
 @needs(Role.VIEWER)
 def list_changes_before(request: ApiRequest, problem_id: int) -> Any:
     """List the changes that came just before a problem, newest first.
@@ -105,7 +110,11 @@ def list_changes_before(request: ApiRequest, problem_id: int) -> Any:
     return {"items": events, "next": None}
 
 
-@router.post("problems/{int:problem_id}/acknowledge", response=ProblemOut)
+@router.post(
+    "problems/{int:problem_id}/acknowledge",
+    response=ProblemOut,
+    operation_id="pcsdash_api_triage_acknowledge",
+)
 @needs(Role.OPERATOR)
 def acknowledge(request: ApiRequest, problem_id: int, body: AcknowledgeIn | None = None) -> Any:
     """Acknowledge a problem, with a `note`.
@@ -115,7 +124,7 @@ def acknowledge(request: ApiRequest, problem_id: int, body: AcknowledgeIn | None
     return triage.acknowledge(request.user, _find(request, problem_id), body.note if body else "")
 
 
-@router.post("problems/{int:problem_id}/mute", response=ProblemOut)
+@router.post("problems/{int:problem_id}/mute", response=ProblemOut, operation_id="pcsdash_api_triage_mute")
 @needs(Role.OPERATOR)
 def mute(request: ApiRequest, problem_id: int, body: MuteIn) -> Any:
     """Mute a problem.
@@ -125,7 +134,9 @@ def mute(request: ApiRequest, problem_id: int, body: MuteIn) -> Any:
     return triage.mute(request.user, _find(request, problem_id), body.until, body.note)
 
 
-@router.post("problems/{int:problem_id}/unmute", response=ProblemOut)
+@router.post(
+    "problems/{int:problem_id}/unmute", response=ProblemOut, operation_id="pcsdash_api_triage_unmute"
+)
 @needs(Role.OPERATOR)
 def unmute(request: ApiRequest, problem_id: int) -> Any:
     """Unmute a problem.

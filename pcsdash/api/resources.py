@@ -73,7 +73,10 @@ class SlurmVersionOut(Schema):
 
 
 @router.get(
-    "resources", response=listing.Listing[ResourceOut], openapi_extra=listing.parameters(ResourceFilter)
+    "resources",
+    response=listing.Listing[ResourceOut],
+    openapi_extra=listing.parameters(ResourceFilter),
+    operation_id="pcsdash_api_fleet_list_resources",
 )
 @needs(Role.VIEWER)
 def list_resources(request: ApiRequest) -> Any:
@@ -86,7 +89,13 @@ def list_resources(request: ApiRequest) -> Any:
     return listing.page(request, listing.filtered(request, ResourceFilter, resources), ["id"])
 
 
-@router.get("compare", response=MatrixOut, openapi_extra=listing.parameters(ResourceFilter), tags=["compare"])
+@router.get(
+    "compare",
+    response=MatrixOut,
+    openapi_extra=listing.parameters(ResourceFilter),
+    tags=["compare"],
+    operation_id="pcsdash_api_compare_compare_resources",
+)
 @needs(Role.VIEWER)
 def compare_resources(request: ApiRequest, differences_only: bool = False) -> Any:
     """Compare the settings of resources of one `kind`, clusters by default.
@@ -119,7 +128,12 @@ def _column(resource: Resource, settings: list[Setting]) -> ColumnOut:
     )
 
 
-@router.get("versions", response=listing.Listing[SlurmVersionOut], tags=["problems"])
+@router.get(
+    "versions",
+    response=listing.Listing[SlurmVersionOut],
+    tags=["problems"],
+    operation_id="pcsdash_api_triage_list_versions",
+)
 @needs(Role.VIEWER)
 def list_versions(request: ApiRequest) -> Any:
     """Count the clusters on each Slurm version.

@@ -31,19 +31,28 @@ def routes():
         yield f"{route.method} /{re.sub(r'<[^>]+>', '{}', route.pattern)}"
 
 
-def rest_members():
-    schema = api.get_openapi_schema()
+def _operations(schema):
     for path, methods in schema["paths"].items():
         for method, operation in methods.items():
-            route = f"{method.upper()} {re.sub(r'{[^}]+}', '{}', path)}"
-            for parameter in operation.get("parameters", ()):
-                if parameter["in"] == "query":
-                    yield f"{route} query.{parameter['name']}"
-            parts = {"body": operation.get("requestBody", {}), **operation["responses"]}
-            for label, part in parts.items():
-                for content in part.get("content", {}).values():
-                    shape = content.get("schema", {})
-                    yield from _members(f"{route} {label}", shape, schema["components"]["schemas"])
+            yield f"{method.upper()} {re.sub(r'{[^}]+}', '{}', path)}", operation
+
+
+def operation_ids():
+    """Generated clients name their methods after these."""
+    return (f"{route} {each['operationId']}" for route, each in _operations(api.get_openapi_schema()))
+
+
+def rest_members():
+    schema = api.get_openapi_schema()
+    for route, operation in _operations(schema):
+        for parameter in operation.get("parameters", ()):
+            if parameter["in"] == "query":
+                yield f"{route} query.{parameter['name']}"
+        parts = {"body": operation.get("requestBody", {}), **operation["responses"]}
+        for label, part in parts.items():
+            for content in part.get("content", {}).values():
+                shape = content.get("schema", {})
+                yield from _members(f"{route} {label}", shape, schema["components"]["schemas"])
 
 
 def _members(prefix, shape, models):
@@ -81,13 +90,23 @@ def tasks():
     return (name for name in app.tasks if name.startswith("pcsdash."))
 
 
+def _modules():
+    for info in pkgutil.walk_packages(pcsdash.__path__, "pcsdash."):
+        if "migrations" not in info.name and not info.name.endswith("__main__"):
+            module = import_module(info.name)
+            yield info, module, Path(module.__file__).read_text()
+
+
+def constants():
+    """Each public name that a module assigns, and each that a package re-exports."""
+    for info, module, source in _modules():
+        assigned = re.findall(r"^([A-Za-z]\w*)(?::.*)? = ", source, re.MULTILINE)
+        yield from (f"{info.name}:{name}" for name in [*assigned, *vars(module).get("__all__", ())])
+
+
 def names():
     """Each public function, class, method and property, with its parameters. `=` marks a default."""
-    for info in pkgutil.walk_packages(pcsdash.__path__, "pcsdash."):
-        if "migrations" in info.name or info.name.endswith("__main__"):
-            continue
-        module = import_module(info.name)
-        source = inspect.getsource(module) if Path(module.__file__).stat().st_size else ""
+    for info, module, source in _modules():
         for name in re.findall(r"^(?:def|class) ([A-Za-z]\w*)", source, re.MULTILINE):
             thing = getattr(module, name)
             yield f"{info.name}:{name}{_parameters(thing)}"
@@ -120,7 +139,8 @@ def _parameters(thing):
 
 
 def broken_names():
-    return [f"{line}: {fault}" for line in released("names") if (fault := fault_of(line))]
+    lines = released("names") + released("constants")
+    return [f"{line}: {fault}" for line in lines if (fault := fault_of(line))]
 
 
 def fault_of(line):

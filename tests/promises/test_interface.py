@@ -37,14 +37,17 @@ def missing(request):
     return compare
 
 
-@pytest.mark.parametrize("kind", ["routes", "rest_members", "commands", "variables", "tasks"])
+@pytest.mark.parametrize(
+    "kind", ["routes", "operation_ids", "rest_members", "commands", "variables", "tasks"]
+)
 def test_nothing_that_was_released_is_missing(kind, missing):
     assert missing(kind, getattr(interface, kind)()) == []
 
 
-def test_released_functions_and_classes_take_the_same_calls(request, missing):
+def test_released_names_can_be_imported_and_take_the_same_calls(request, missing):
     if request.config.getoption("record_release"):
         missing("names", interface.names())
+        missing("constants", interface.constants())
     assert interface.broken_names() == []
 
 
