@@ -15,7 +15,7 @@ SEND_SECONDS = 20
 
 
 class Undelivered(Exception):
-    """Its words are ours, and are safe to store and show."""
+    """An alert could not be sent. pcsdash writes the message, so it is safe to store and show."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Channel:
 
     @property
     def fault(self) -> str:
-        """Why nothing can be sent, if that is plain without trying."""
+        """Why this destination cannot be used, if that is known without sending to it."""
         return "Its URL is not one that apprise understands." if self._plugin() is None else ""
 
     def send(self, title: str, body: str, tone: str) -> None:
@@ -69,6 +69,6 @@ def configured() -> list[Channel]:
 
 @cache
 def _fingerprint(url: str) -> str:
-    """Slow on purpose, as the URL may hold a password that can be guessed."""
+    """A hash of the URL. It is slow on purpose, because the URL may hold a guessable password."""
     secret = url.encode(errors="surrogateescape")
     return hashlib.scrypt(secret, salt=b"pcsdash alert destination", n=2**14, r=8, p=1, dklen=16).hex()

@@ -49,7 +49,7 @@ def deliveries_for(user: User) -> QuerySet[Delivery]:
 
 
 def request_test(user: User) -> int:
-    """A test is an event like any other, so it takes an alert's whole path. Returns how many will get it."""
+    """Log a test event, which is sent like any other alert. Returns the number of destinations."""
     destinations = destinations_for(user)
     with transaction():
         # Retry failing destinations now, because somebody may have just fixed them.

@@ -52,7 +52,7 @@ class Message:
 
 
 def messages_for(events: Sequence[Event], except_source: str) -> list[Message]:
-    """In the order of the events. Problems from that source, the destination's own, are left out."""
+    """The alerts for these events, in order. The destination's own problems are left out."""
     ids = {event.detail["problem"] for event in events if "problem" in event.detail}
     # A problem that no longer exists was deleted with its account. It did not clear.
     problems = Problem.objects.exclude(source=except_source).only("pk").in_bulk(ids)
@@ -66,7 +66,7 @@ def messages_for(events: Sequence[Event], except_source: str) -> list[Message]:
 
 
 def alarm_message(problem: Problem) -> Message:
-    """For a problem that opened while the audit log could not be written."""
+    """The alert for a problem that opened while the audit log could not be written."""
     topic = TOPICS["problem.opened"]
     body = _body([f"{problem.code}: {problem.message}"], reverse("problem", args=[problem.pk]))
     return Message(topic.title, body, topic.tone, {"last_alarm": problem.pk})
@@ -117,7 +117,7 @@ def _names(events: list[Event]) -> dict[str, str]:
 
 
 def _name(event: Event, names: dict[str, str]) -> str:
-    """A child goes with its cluster, since half the fleet has a node group called "compute"."""
+    """The resource's name with its cluster's, since many clusters have a node group called "compute"."""
     is_child = event.arn != event.cluster_arn and event.cluster_arn in names
     return f"{names[event.cluster_arn]} / {event.name}" if is_child else event.name
 
@@ -128,7 +128,7 @@ def _place(event: Event, names: dict[str, str]) -> str:
 
 
 def _lines(event: Event) -> list[str]:
-    """An outside change names its fields. Their values may be private, and are one click away."""
+    """An alert's body. An outside change lists its fields but not their values, which may be private."""
     if event.action == "problem.resolved":
         return [f"{event.summary}. It was: {event.detail['message']}"]
     lines = [event.summary]

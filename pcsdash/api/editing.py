@@ -1,4 +1,4 @@
-"""Creating, deleting, exporting and marking resources, and the settings catalogue."""
+"""Routes to create, delete and export resources, to set their owner, and to list Slurm settings."""
 
 from datetime import datetime
 from typing import Annotated, Any, Self
@@ -22,7 +22,7 @@ from pcsdash.text import storable
 
 router = Router(tags=["editing"])
 
-# Spelt out in place, since the OpenAPI schema has one `Format`, and that is a report's.
+# The values are listed inline, because the OpenAPI schema's `Format` is the format of a report.
 CodeFormat = Annotated[Format, WithJsonSchema({"type": "string", "enum": [each.value for each in Format]})]
 
 
@@ -34,7 +34,7 @@ class Create(Reason):
     cluster: str = Field("", description="The cluster's ARN")
 
     @model_validator(mode="after")
-    def _has_a_place(self) -> Self:
+    def _require_parent(self) -> Self:
         given = {name for name in ("account", "region", "cluster") if getattr(self, name)}
         if given != ({"account", "region"} if self.kind is Kind.CLUSTER else {"cluster"}):
             raise ValueError(
@@ -132,7 +132,10 @@ def plan_delete(request: ApiRequest, body: Delete) -> Any:
 @router.get("changes/{int:change_id}/export", response=ChangeExportOut)
 @needs(Role.VIEWER)
 def export_change(request: ApiRequest, change_id: int, format: CodeFormat = Format.CLI) -> Any:
-    """Each step as code, in order, built on a new read of AWS. A step that has no code says why."""
+    """Export a change's steps as code, in order.
+
+    The code is built on a fresh read of AWS. A step that cannot be exported has an `error` instead.
+    """
     change = get_object_or_404(scoped(request.user, Change.objects.all()), pk=change_id)
     exporting.log_export(request.user, change, format)
     return {"steps": [_step_export(*pair) for pair in exporting.change_as_code(change, format)]}

@@ -70,5 +70,5 @@ def _explain(error: Exception) -> tuple[int, str]:
 
 
 def _place(location: tuple[str | int, ...]) -> str:
-    """ninja puts the source and, for a body, the handler's argument before the field's own path."""
+    """The field's path, without the source and the handler's argument that ninja puts before it."""
     return ".".join(map(str, location[2:] if location[0] == "body" else location[1:])) or "body"

@@ -39,7 +39,7 @@ class NewScript(Source):
 
 class NewVersion(Source):
     note: str = ""
-    based_on: int | None = None
+    based_on: int | None = Field(None, description="The version that you edited. 409 if a newer one exists.")
 
 
 class Submission(Body):
@@ -63,7 +63,7 @@ class Publish(Body):
     account: str = Field(description="The account's name")
     bucket: str
     key_prefix: str = publishing.DEFAULT_PREFIX
-    despite_cases: StrictBool = False
+    despite_cases: StrictBool = Field(False, description="Publish even if some test cases fail")
 
 
 class Deliver(Body):

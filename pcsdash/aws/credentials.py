@@ -137,5 +137,5 @@ def forget(login: Login | None = None) -> None:
 
 
 def session_name(user: str) -> str:
-    """The name under which CloudTrail shows our calls through a role."""
+    """The session name under which CloudTrail shows pcsdash's calls through a role."""
     return re.sub(r"[^\w+=,.@-]", "-", f"pcsdash-{user}" if user else "pcsdash", flags=re.ASCII)[:64]

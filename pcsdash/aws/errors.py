@@ -80,7 +80,7 @@ def type_of(code: str, status: int) -> type[AwsError]:
 
 @contextmanager
 def translated() -> Iterator[None]:
-    """Raise botocore's errors as ours."""
+    """Turn botocore's errors into AwsErrors."""
     try:
         yield
     except exceptions.ClientError as error:

@@ -126,7 +126,7 @@ def review_override(user: User, change: Change, note: str = "") -> Change:
 
 
 def pause(user: User, change: Change) -> Change:
-    """Send nothing more until resumed. Steps already sent are still watched to their end."""
+    """Send nothing more until resumed. Steps that were already sent are polled until they end."""
     with _acting(user, change, Action.PAUSE) as change:
         waves.pause(change, f"Paused by {user.username}.", user)
     return change
@@ -150,7 +150,7 @@ def resume(user: User, change: Change) -> Change:
 
 
 def cancel(user: User, change: Change) -> Change:
-    """Stop the unsent steps. PCS cannot cancel a write, so the change ends once any that were sent have."""
+    """Skip the unsent steps. PCS cannot cancel a write, so the change ends after its sent steps end."""
     with _acting(user, change, Action.CANCEL) as change:
         change.cancelled_by = user
         log_change(change, "cancel_requested", f"Asked to cancel {change}", user)

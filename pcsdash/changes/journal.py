@@ -20,7 +20,7 @@ def log_change(change: Change, verb: str, summary: str, user: User | None = None
 
 
 def log_step(step: Step, action: str, summary: str, **more: Any) -> None:
-    """A step's events are in the name of whoever applied its change."""
+    """Log an event about a step. Its actor is the user who applied the change."""
     change = step.change
     log(
         action,
@@ -38,7 +38,7 @@ def log_step(step: Step, action: str, summary: str, **more: Any) -> None:
 
 @contextmanager
 def refusals_logged(user: User, verb: str, about: Change | Subject) -> Iterator[None]:
-    """Log a refusal on its way out. This goes round the transaction, which the refusal rolls back."""
+    """Log any refusal that the block raises. Use it outside the transaction, which a refusal rolls back."""
     try:
         yield
     except Refusal as refusal:
@@ -54,7 +54,7 @@ def refusals_logged(user: User, verb: str, about: Change | Subject) -> Iterator[
 
 
 def shared_subject(subjects: list[Subject]) -> Subject:
-    """The one subject, or else the one account, or else nothing."""
+    """The subject that all of these share, or else their shared account, or else an empty subject."""
     accounts = {subject.account_id for subject in subjects}
     if len(subjects) == 1:
         return subjects[0]

@@ -32,7 +32,7 @@ def plan_revert(user: User, change: Change, reason: str = "", ticket: str = "") 
 
 
 def plan_outside_revert(user: User, event: Event, reason: str = "", ticket: str = "") -> Change:
-    """Put back what a `resource.changed_outside` event saw change."""
+    """Plan a change that undoes the edits in a `resource.changed_outside` event."""
     require(user, Role.OPERATOR, [event.account_id or None])
     resource = Resource.objects.live().filter(arn=event.arn).first()
     if event.action != "resource.changed_outside" or resource is None:

@@ -104,7 +104,7 @@ def _read_for_create(step: Step, facts: Facts, location: Location) -> Read | Unr
 
 
 def read_target(step: Step, location: Location) -> Reading:
-    """Raises an AwsError, or Overtaken."""
+    """Read the step's target from AWS. Raises an AwsError, or Overtaken."""
     parts = step.arn.split("/")
     address = Address(Kind(step.kind), parts[1], parts[-1])
     reading = read(location.place(Patience.INTERACTIVE), address, step.arn)

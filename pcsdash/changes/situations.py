@@ -28,7 +28,7 @@ def situation_of(
     restoring: bool = False,
     without: Collection[Resource] = (),
 ) -> Situation:
-    """For an update or a delete. `without` is what earlier steps will have deleted by then."""
+    """The situation of an update or a delete. `without` is what earlier steps will have deleted."""
     family = family_of(resource.cluster_id or resource.pk)
     others = [other for other in family if other != resource and other not in without]
     situation = _situation(operation, resource.relative, edits, resource, others)

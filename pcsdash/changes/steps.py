@@ -94,7 +94,7 @@ def _phase(step: Step) -> Phase:
 
 
 def _forbidden(step: Step) -> str:
-    """Rights are checked again now, since a step may run long after it was applied."""
+    """Why the step may no longer be sent, or "". Roles can change between applying and sending."""
     if step.location is None:
         return ""
     change, account = step.change, step.location.account

@@ -56,7 +56,7 @@ def check_moved_resources() -> None:
 
 @every(FULL_CHECK_SECONDS)
 def check_all_baselines() -> None:
-    """Catch what moved while no worker was running."""
+    """Check every baseline, to find what changed while no worker was running."""
     for pk in Baseline.objects.values_list("pk", flat=True):
         enqueue(check_baseline, pk)
 

@@ -76,7 +76,7 @@ class Matrix:
 
 
 def compare(kind: Kind, selection: QuerySet[Resource], shown: Sequence[Resource]) -> Matrix:
-    """The shown resources against the first of the selection, in at most three queries."""
+    """Compare the shown resources with the first resources of the selection, in at most three queries."""
     # Sorting whole rows would drag every selected spec through the sort.
     first = list(selection.order_by(*ORDER).values_list("pk", flat=True)[: SAMPLE + 1])
     sample = {*first[:SAMPLE], *(resource.pk for resource in shown)}
@@ -85,7 +85,7 @@ def compare(kind: Kind, selection: QuerySet[Resource], shown: Sequence[Resource]
 
 
 def settings_of(kind: Kind, resources: QuerySet[Resource]) -> list[Setting]:
-    """Every leaf that any of the resources has, but for the name, in the order of the field table."""
+    """Every leaf that any of the resources has, except the name, in the order of the field table."""
     rows = list(resources.order_by(*ORDER).values_list("pk", "cluster", "tags_known", "spec"))
     if kind is Kind.QUEUE:
         _name_groups({cluster for _, cluster, _, _ in rows if cluster}, [spec for *_, spec in rows])

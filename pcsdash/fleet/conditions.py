@@ -41,7 +41,7 @@ class HasTag(Func):
 
 
 class HasSetting(Func):
-    """Likewise for a map of settings, in any letter case. The value may be one of an array."""
+    """Whether a map of settings has an entry, in any letter case. The value may be in an array."""
 
     output_field = BooleanField()
 
@@ -72,7 +72,7 @@ class HasSetting(Func):
 
 
 def spec_text(path: str) -> Func:
-    """The text at a path of ours, such as `scheduler__version`, or "". For filtering and sorting."""
+    """The text at a fixed path, such as `scheduler__version`, or "". For filtering and sorting."""
     return Coalesce(Cast(KT(f"spec__{path}"), TextField()), Value(""), output_field=TextField())
 
 
@@ -89,7 +89,7 @@ def has_tag(text: str) -> Q:
 
 
 def matches(text: str) -> Q:
-    """Part of a name, or of an ID or ARN. Two words are a cluster and something in it."""
+    """Match part of a name, ID or ARN. Two words match a cluster and a resource in it."""
     if pair := re.fullmatch(r"(?!pcs_)([\w-]+)[ /]+(?!pcs_)([\w-]+)", text):
         return Q(cluster__name__icontains=pair[1], name__icontains=pair[2])
     found = Q(name__icontains=text)

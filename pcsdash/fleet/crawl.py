@@ -40,7 +40,7 @@ class _Known:
 
 
 class Crawl:
-    """Calls run in a pool of threads, and the database is used from the caller's alone.
+    """One read of a location. AWS calls run in a thread pool, and only the caller's thread uses the database.
 
     A failed call is noted in `failures`. It removes nothing and holds up nothing else.
     """
@@ -60,7 +60,7 @@ class Crawl:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def everything(self, *, children: bool = True) -> None:
-        """Raises an AwsError if the clusters cannot be listed."""
+        """Read the whole location. Raises an AwsError if the clusters cannot be listed."""
         self._load(self.location.resources.all())
         listing = self._pool.submit(pcs.list_resources, self.place, Kind.CLUSTER)
         self._await([listing])
@@ -108,7 +108,7 @@ class Crawl:
     def _moved(
         self, listing: list[pcs.Summary], kind: Kind, cluster_id: str = ""
     ) -> list[tuple[str, Address, str]]:
-        """What to read: the new, the moved, those in transition, and those missing from the listing."""
+        """The resources to read: those that are new, changed, in transition, or missing from the listing."""
         rows = {row.arn: row for row in listing}
         moved = [(row.arn, row.address, row.name) for row in rows.values() if self._has_moved(row)]
         return moved + [

@@ -14,7 +14,7 @@ from pcsdash.work import from_now
 
 
 def beat(queue: str) -> None:
-    """Note that beat, the broker and a worker of this queue have all just done their part."""
+    """Record a heartbeat, which shows that beat, the broker and a worker of this queue are running."""
     pulse = Pulse(queue=queue, at=timezone.now())
     Pulse.objects.bulk_create([pulse], update_conflicts=True, update_fields=["at"], unique_fields=["queue"])
 
@@ -22,9 +22,9 @@ def beat(queue: str) -> None:
 def silent_queues() -> dict[str, datetime | None]:
     """The queues that no worker has served lately, each with the last time that one did."""
     seen = dict(Pulse.objects.values_list("queue", "at"))
-    patience = 3 * settings.WATCH_SECONDS + 15
+    grace = 3 * settings.WATCH_SECONDS + 15
     # Beat's message on the default queue may wait its turn behind syncs.
-    limits = {STEPS_QUEUE: from_now(-patience), DEFAULT_QUEUE: from_now(-patience - settings.SYNC_SECONDS)}
+    limits = {STEPS_QUEUE: from_now(-grace), DEFAULT_QUEUE: from_now(-grace - settings.SYNC_SECONDS)}
     return {queue: seen.get(queue) for queue, limit in limits.items() if seen.get(queue, limit) <= limit}
 
 

@@ -12,7 +12,7 @@ _STACK_TAG = "aws:cloudformation:stack-name"
 
 
 def owner_of(resource: Resource) -> str:
-    """The owner in words, or "". Terraform leaves no marker, hence the tag rule and the flag."""
+    """The tool that manages the resource, or "". Terraform leaves no marker, so use a tag or the flag."""
     tags: dict[str, str] = resource.spec["tags"]
     if stack := tags.get(_STACK_TAG):
         return f"CloudFormation stack {stack}"

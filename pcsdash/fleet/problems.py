@@ -36,7 +36,7 @@ class Finding:
 
     @property
     def wording(self) -> dict[str, str]:
-        """The columns of a problem that follow its finding while it stays open."""
+        """The columns of an open problem that are updated from its finding."""
         return {"message": storable(self.message), "advice": storable(self.advice), "severity": self.severity}
 
 
@@ -73,7 +73,7 @@ def reconcile(
 
 
 def reconcile_alarms(source: str, findings: list[Finding]) -> None:
-    """For pcsdash's own problems, which must open even while the audit log cannot be written."""
+    """Reconcile pcsdash's own problems, which must open even if the audit log cannot be written."""
     try:
         reconcile(source, None, findings)
     except (BadKey, IntegrityError):  # There is no key, or a forged event holds the next one's place.
@@ -150,7 +150,7 @@ def _log(action: str, summary: str, problem: Problem) -> None:
 
 
 def _came_with_import(problem: Problem) -> bool:
-    """What was already wrong when its account was first read is not news."""
+    """Whether the problem already existed when its account was first synced."""
     location = problem.location
     if location is None or problem.source == SYNC_SOURCE:
         return False

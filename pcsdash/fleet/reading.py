@@ -28,7 +28,7 @@ class Reading:
 
 
 def read(place: Place, address: Address, arn: str) -> Reading:
-    """Raises an AwsError if the document cannot be read. Unreadable tags do not hide the document."""
+    """Read a resource and its tags. Raises an AwsError only if the document cannot be read."""
     started = timezone.now()
     document = pcs.get(place, address)
     if document is None:

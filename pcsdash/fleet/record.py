@@ -95,7 +95,7 @@ def _add(location: Location, readings: list[Reading]) -> list[Resource]:
 
 
 def _update(resource: Resource, reading: Reading) -> bool:
-    """Bring the row up to date, and say whether its status or spec moved."""
+    """Update the row, and return whether its status or spec changed."""
     old = Resource(**{name: getattr(resource, name) for name in _MIRRORED})
     if reading.document:
         _copy(reading, resource)
@@ -188,7 +188,7 @@ def _findings(resource: Resource) -> Iterator[Finding]:
 
 
 def confirm_problems(location: Location) -> None:
-    """A listing that shows a resource unmoved counts as seeing its problems again."""
+    """Mark problems as seen again when a listing shows that their resource has not changed."""
     unmoved = Problem.objects.open().filter(source__in=(STATUS_SOURCE, FINDINGS_SOURCE), location=location)
     with transaction():
         location.hold()

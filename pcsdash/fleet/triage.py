@@ -24,7 +24,7 @@ _ENDINGS = ("resource.changed", "step.failed")
 
 
 def problems_of(user: User, problems: QuerySet[Problem]) -> QuerySet[Problem]:
-    """Those in scope, with what they are about."""
+    """The problems in the user's scope, with their related rows loaded."""
     bulky = (
         f"{whose}__{what}" for whose in ("resource", "resource__cluster") for what in ("document", "spec")
     )
@@ -101,12 +101,12 @@ def unmute(user: User, problem: Problem) -> Problem:
 
 
 def _role_for(problem: Problem) -> Role:
-    """A problem of pcsdash itself, such as a broken audit log, is not for an operator to silence."""
+    """The role needed to acknowledge or mute it. Operators may not silence pcsdash's own problems."""
     return Role.OPERATOR if problem.account_id else Role.ADMIN
 
 
 def _occurrences(problem: Problem) -> ProblemQuerySet:
-    """Every occurrence, under the lock that keeps another from opening meanwhile."""
+    """Every occurrence of the problem, locked so that no new one can open."""
     if problem.location:
         problem.location.hold()
     return Problem.objects.filter(key=problem.key)

@@ -179,7 +179,7 @@ def confirm(user: User, checklist: Checklist) -> Checklist:
 
 
 def close(user: User, checklist: Checklist) -> Checklist:
-    """End a checklist that has left nothing at zero."""
+    """End a checklist. No node group may still be scaled to zero by it."""
     with _acting(user, checklist, "close") as checklist:
         progress.adopt_retries(checklist)
         _check_no_change_moves(checklist)
@@ -242,7 +242,7 @@ def _check_no_change_moves(checklist: Checklist) -> None:
 
 
 def _discard_previews(user: User, checklist: Checklist) -> None:
-    """An earlier preview would be wrong by now, such as a restore that lacks the upgrade's AMIs."""
+    """Discard earlier previews, which are now out of date. A restore may lack the upgrade's AMIs."""
     for change in (each for own in checklist.changes for each in progress.with_retries(own)):
         if change.state == ChangeState.PLANNED:
             actions.cancel(user, change)

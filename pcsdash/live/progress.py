@@ -66,12 +66,12 @@ def left_at_zero(checklist: Checklist, groups: list[Resource]) -> list[Resource]
 
 
 def in_doubt(checklist: Checklist, groups: list[Resource]) -> list[Resource]:
-    """After a failed update, PCS may show the size that was asked for and not the one in force."""
+    """The groups whose size is uncertain. After a failed update, PCS may show a size not in effect."""
     return [group for group in groups if group.aws_id in checklist.sizes and group.status == UPDATE_FAILED]
 
 
 def lacking_ami(checklist: Checklist, groups: list[Resource]) -> list[Resource]:
-    """The groups that the upgrade has left without their new AMI. One that somebody has set since stays."""
+    """The groups that did not get their new AMI in the upgrade, unless someone has set another since."""
     old = checklist.old_amis
     return [group for group in groups if group.aws_id in old and old[group.aws_id] == group.spec.get("amiId")]
 

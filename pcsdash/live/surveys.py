@@ -81,7 +81,7 @@ def tidy() -> None:
 
 
 def take(key: str) -> None:
-    """Read one survey if it is due. A failure is kept for its panel, and raises no problem."""
+    """Run one survey if it is due. A failure is shown in its panel, and opens no problem."""
     if not (survey := Survey.claim(key)):
         return
     started = timezone.now()

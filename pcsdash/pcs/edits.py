@@ -14,7 +14,7 @@ from pcsdash.pcs.spec import Spec, normalise, path_in, same, value_at
 
 @dataclass(frozen=True)
 class Edit:
-    """None stands for absent. `before` equals `after` only where a failed update is sent again."""
+    """A leaf's old and new value, with None for absent. They are equal only if a failed update is resent."""
 
     path: Path
     before: Any
@@ -67,7 +67,7 @@ def applied(kind: Kind, spec: Spec, edits: Iterable[Edit]) -> Spec:
 
 
 def conflicts(kind: Kind, spec: Spec, edits: Iterable[Edit]) -> list[Edit]:
-    """The edits whose `before` no longer holds."""
+    """The edits whose `before` differs from the spec's value."""
     return [edit for edit in edits if not same(kind, edit.path, value_at(kind, spec, edit.path), edit.before)]
 
 
@@ -83,7 +83,7 @@ def describe_conflicts(kind: Kind, spec: Spec, edits: list[Edit]) -> str:
 
 
 def missing(kind: Kind, spec: Spec, edits: Iterable[Edit]) -> list[Edit]:
-    """The edits whose `after` does not show."""
+    """The edits whose `after` differs from the spec's value."""
     return [edit for edit in edits if not same(kind, edit.path, value_at(kind, spec, edit.path), edit.after)]
 
 

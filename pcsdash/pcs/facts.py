@@ -1,4 +1,4 @@
-"""What a spec says, as reviews, findings and pages all need to know."""
+"""Facts about a spec that reviews, findings and pages all use."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -57,7 +57,7 @@ def creation(kind: Kind, spec: Patch) -> list[Edit]:
 
 
 def restated(kind: Kind, spec: Spec, patch: Patch) -> list[Edit]:
-    """The fields that a patch names, as edits that move nothing: how a failed update is sent again."""
+    """The fields that a patch names, as edits that change nothing. Used to resend a failed update."""
     paths = [path for path, _ in _requests(kind, spec, patch, ()) if _field(kind, path).editable]
     edits = [Edit(path, value_at(kind, spec, path), value_at(kind, spec, path)) for path in paths]
     return [edit for edit in edits if not edit.is_tag]

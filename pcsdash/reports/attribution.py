@@ -58,7 +58,7 @@ def finding_of(event: Event) -> Event | None:
 
 
 def open_inquiries() -> None:
-    """Follow the log. IDs are in the order of commit, so none can turn up behind the cursor."""
+    """Open an inquiry for each new outside change. IDs are in commit order, so the cursor misses none."""
     cursor = Inquiry.objects.aggregate(id=Max("pk"))["id"] or 0
     new = Event.objects.filter(action__in=OUTSIDE_ACTIONS, id__gt=cursor).order_by("id")
     inquiries = [Inquiry(pk=pk, due_at=timezone.now()) for pk in new.values_list("id", flat=True)[:5000]]
@@ -108,7 +108,7 @@ def _case(inquiry: Inquiry) -> _Case | None:
 
 
 def _start(resource: Resource, since: datetime) -> datetime:
-    """When the call can first have been made. A resource in transition may show old values."""
+    """The earliest possible time of the call. A resource in transition may show old values."""
     earlier = resource.revisions.filter(at__lte=since + _SKEW).order_by("-at")
     if not ((latest := earlier.first()) and in_transition(latest.status)):
         return since

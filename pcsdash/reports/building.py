@@ -1,4 +1,4 @@
-"""Reports that a worker builds, and who may have them afterwards."""
+"""Building reports in a worker, and who may download them."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -46,7 +46,7 @@ def request_report(user: User, format: Format, query: str) -> Report:
 
 
 def require_room(user: User) -> None:
-    """Reports share their workers with sync, which one person's requests must not crowd out."""
+    """Limit one user's queued reports, because reports share their workers with syncs."""
     if reports_of(user).filter(ended_at=None).count() >= _MOST_WAITING:
         raise WrongState(f"{user} already has {_MOST_WAITING} reports waiting. Ask again when one is ready.")
 
@@ -59,7 +59,7 @@ def queue(report: Report) -> Report:
 
 
 def reports_of(user: User) -> QuerySet[Report]:
-    """A report holds what its owner could see, so it is nobody else's."""
+    """The user's own reports. A report holds what its owner could see, so other users cannot read it."""
     return Report.objects.filter(owner=user).order_by("-pk")
 
 

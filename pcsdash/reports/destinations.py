@@ -34,7 +34,7 @@ def parse(user: User, text: str) -> Path | BucketFolder:
 
 
 def deliver(destination: Path | BucketFolder, report: Report) -> str:
-    """Copy the built file there, and say where it now is."""
+    """Copy the report's file to the destination, and return its new location."""
     with report.path.open("rb") as built:
         if isinstance(destination, BucketFolder):
             destination.put(report.file_name, built, CONTENT_TYPES[Format(report.format)])

@@ -35,7 +35,7 @@ _QUICK_LOG = 100_000
 
 
 def export(selection: Selection, format: Format, **detail: object) -> Iterator[bytes]:
-    """Record that the export is made, and then give its bytes, piece by piece."""
+    """Log the export, and return its bytes in chunks."""
     log(
         "export.made",
         f"Exported {selection.count:,} events as {format.label}",
@@ -49,7 +49,7 @@ def export(selection: Selection, format: Format, **detail: object) -> Iterator[b
 
 
 def needs_a_worker(selection: Selection, format: Format) -> bool:
-    """CSV and JSON Lines never do, since they flow from their first row."""
+    """Whether it is too large to build in a request. CSV and JSON Lines stream, so they never are."""
     is_large = selection.count > _QUICK_ROWS or selection.log_size > _QUICK_LOG
     return is_large and format in (Format.XLSX, Format.HTML)
 

@@ -54,7 +54,7 @@ def verify(pulse: Callable[[], None] = lambda: None) -> Verdict:
 
 
 def check(*, whole: bool) -> Verdict:
-    """Check the log, or just its part after the checkpoint; move the checkpoint; and raise a problem."""
+    """Verify the log, or its part after the checkpoint. Then move the checkpoint, or open a problem."""
     # An intact tail says nothing about a break further back, so only the whole log can clear the alarm.
     whole = whole or Problem.objects.open().filter(source=_SOURCE, code__startswith="AuditKey").exists()
     found = _inspect(whole=whole)

@@ -46,7 +46,7 @@ def outside_changes(selection: Selection) -> QuerySet[Event]:
 
 
 def rows(selection: Selection) -> Iterator[Sequence[Cell]]:
-    """Both kinds together, oldest first."""
+    """The steps and the outside changes together, oldest first."""
     ours = steps(selection).select_related(*(f"change__{person}" for person in _PEOPLE))
     theirs = outside_changes(selection).select_related("inquiry__finding")
     entries = heapq.merge(

@@ -29,7 +29,7 @@ _LENGTHS = {
 
 
 def schedules_of(user: User) -> QuerySet[Schedule]:
-    """One's own. An admin of all accounts has everybody's, so as to end those of people who have left."""
+    """The user's schedules. An admin of all accounts gets everyone's, to remove those of people who left."""
     schedules = Schedule.objects.select_related("owner")
     return schedules if may(user, Role.ADMIN, [None]) else schedules.filter(owner=user)
 
@@ -79,7 +79,7 @@ def run_now(user: User, schedule: Schedule) -> Report:
 
 
 def run_due() -> None:
-    """Queue a report for each period that has ended. Periods that were missed follow, one at each call."""
+    """Queue a report for each period that has ended. Each call also catches up on one missed period."""
     for schedule in Schedule.claim_each():
         end, length = schedule.next_at, _LENGTHS[Cadence(schedule.cadence)]
         with suppress(LeaseLost), atomic():

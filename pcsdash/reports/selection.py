@@ -1,4 +1,4 @@
-"""What an export covers: somebody's filters, within their scope, over the log as it stood when they asked."""
+"""What an export covers: a user's filters and scope, over the log as it was at their request."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -70,7 +70,7 @@ class Selection:
         return rows
 
     def during(self, start: str, end: str) -> Q:
-        """Rows whose time between these two columns touches the period. An empty end means "still"."""
+        """Match rows whose time between these two columns overlaps the period. An empty end means ongoing."""
         since, until = self.filters["since"], self.filters["until"]
         began = Q(**{f"{start}__lte": until}) if until else Q()
         return began & (Q(**{f"{end}__gte": since}) | Q(**{end: None})) if since else began
@@ -90,7 +90,7 @@ class Selection:
         return self._extent["count"]
 
     def rows(self, *columns: Any) -> Iterator[tuple[Any, ...]]:
-        """These columns of each event, oldest first, in flat memory.
+        """These columns of each event, oldest first, in constant memory.
 
         Windows of IDs keep each query short whichever filters are set, and hold no cursor open.
         """
@@ -109,7 +109,7 @@ class Selection:
             start = following.values_list("id", flat=True).first()
 
     def each(self, rows: QuerySet[M], order: str = "pk") -> Iterator[M]:
-        """Rows of any other kind, likewise."""
+        """Iterate over rows of another model, in constant memory."""
         for number, batch in enumerate(batches(rows, [order])):
             if number:
                 self.on_progress(0)

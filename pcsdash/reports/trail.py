@@ -40,7 +40,8 @@ class TrailCall:
 
 
 def look_up(place: Place, operation: str, start: datetime, end: datetime) -> Iterator[TrailCall]:
-    """The calls that succeeded, newest first. Our own polling would flood a search by source.
+    """The successful calls of one operation, newest first. A search by source would mostly find pcsdash's own
+    polls.
 
     Raises TooManyRecords after the last one that is read.
     """
@@ -71,7 +72,9 @@ def look_up(place: Place, operation: str, start: datetime, end: datetime) -> Ite
 
 
 def concerns(call: TrailCall, resource: Resource) -> bool:
-    """Records list no resources, and a request may give a name where we hold an ID."""
+    """Whether the call was about the resource. Records list no resources, and a request may use a name or an
+    ID.
+    """
     kind = Kind(resource.kind)
     if call.operation in (TAG, UNTAG):
         return unquote(call.request.get("resourceArn", "")) == resource.arn

@@ -50,7 +50,7 @@ def _sheets(book: Any, table: Table, heading: Any) -> Iterator[Any]:
 
 
 def _fitted(rows: Iterable[Sequence[Cell]]) -> Iterator[Sequence[Cell]]:
-    """The rows, with text that is too long for a cell carrying on in the cells below it."""
+    """The rows, with text that is too long for a cell continued in the cells below it."""
     # Excel counts UTF-16 units, of which a character can take two.
     size = CELL_CHARACTERS // 2
 

@@ -51,7 +51,7 @@ def departure_of(baseline: Baseline, problem: Problem) -> Departure:
 
 
 def departure_counts(user: User, baselines: Sequence[Baseline]) -> dict[int, int]:
-    """How many resources in the user's scope depart from each baseline."""
+    """How many resources in the user's scope differ from each baseline."""
     problems = scoped(user, Problem.objects.open().filter(source__in=[each.source for each in baselines]))
     counts = dict(problems.values_list("source").annotate(Count("pk")))
     return {each.pk: counts.get(each.source, 0) for each in baselines}

@@ -11,7 +11,7 @@ SOURCE_PREFIX = "baseline:"
 
 
 class Baseline(models.Model):
-    """The values, as a patch, that every resource which the selector picks is meant to have already."""
+    """The values, as a patch, that every selected resource should have."""
 
     name = models.CharField(max_length=100)
     description = models.TextField(blank=True)
@@ -51,7 +51,7 @@ class Baseline(models.Model):
 
     @property
     def selector(self) -> dict[str, str]:
-        """As parameters of `ResourceFilter`."""
+        """Which resources it selects, as parameters of `ResourceFilter`."""
         parts = {
             "account": self.account_id,
             "region": self.region,

@@ -46,7 +46,7 @@ PEOPLE = ("requested_by", "applied_by", "decided_by", "overridden_by", "override
 
 
 class Change(models.Model):
-    """What somebody asked for, and why. Its steps' edits never alter, so an approval is for that diff."""
+    """What someone asked for, and why. Its steps' edits never change, so an approval covers that diff."""
 
     SCOPED_BY = "steps"
 
@@ -148,7 +148,7 @@ class Step(Leased):
 
     @property
     def full_name(self) -> str:
-        """With its cluster's, if the query annotated that: every cluster may have a group named compute."""
+        """The target's name, with its cluster's if the query annotated that. Names repeat across clusters."""
         cluster = getattr(self, "cluster_name", None)
         return f"{cluster} / {self.name}" if cluster else self.name
 

@@ -160,7 +160,7 @@ def _blocked(region: Snapshot) -> Iterator[Finding]:
 
 
 def _quotas(region: Snapshot) -> Iterator[Finding]:
-    """A count above the default shows that the quota has been raised, to a figure that we do not know."""
+    """Find counts near a default quota. Above the default, the quota has been raised to an unknown value."""
 
     def is_close(count: int, kind: Kind) -> bool:
         return QUOTAS[kind] - 1 <= count <= QUOTAS[kind]

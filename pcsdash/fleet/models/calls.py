@@ -2,7 +2,7 @@ from django.db import models
 
 
 class CallCount(models.Model):
-    """How many attempts all processes together have made at one AWS service, with one outcome."""
+    """The number of call attempts, by all processes, for one AWS service and outcome."""
 
     service = models.CharField(max_length=64)
     outcome = models.CharField(max_length=16)  # ok, error or throttled

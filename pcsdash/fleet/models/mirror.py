@@ -99,7 +99,7 @@ class Resource(models.Model):
 
     @property
     def title(self) -> str:
-        """For the start of a sentence."""
+        """The resource's kind and name, for the start of a sentence."""
         return capfirst(str(self))
 
     @property
@@ -125,7 +125,7 @@ class Resource(models.Model):
 
 
 class Revision(models.Model):
-    """A resource's status and spec from this moment until its next revision, whoever moved them."""
+    """A resource's status and spec from this time until its next revision."""
 
     resource = models.ForeignKey(Resource, models.CASCADE, related_name="revisions", db_index=False)
     at = models.DateTimeField()
@@ -140,7 +140,7 @@ class Revision(models.Model):
 
 
 class ExpectedCreation(models.Model):
-    """A resource that a step in flight is creating, and that has no row yet to say so."""
+    """A resource that a running step is creating, and that is not yet in the mirror."""
 
     location = models.ForeignKey(Location, models.CASCADE, related_name="expected_creations")
     kind = models.CharField(max_length=16, choices=KINDS)

@@ -45,7 +45,7 @@ _WRITERS = {
 
 
 def export(format: Format, situation: Situation, document: Document | None = None) -> Export:
-    """One step. `document` is AWS's latest document of the target, which only a create does without."""
+    """Export one step. `document` is AWS's latest document of the target. A create has none."""
     if situation.operation is Operation.CREATE:
         document = {}
     elif document is None:
@@ -63,7 +63,7 @@ def export(format: Format, situation: Situation, document: Document | None = Non
 
 
 def export_resource(format: Format, kind: Kind, document: Document, tags: Mapping[str, str] | None) -> Export:
-    """A resource as it stands: the code that would create it."""
+    """Export the code that would create the resource as it is now."""
     subject = Subject(
         operation=Operation.CREATE,
         kind=kind,

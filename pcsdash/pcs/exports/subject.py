@@ -1,4 +1,4 @@
-"""What is being exported, and the API calls that it comes to."""
+"""What is being exported, and the API calls that it needs."""
 
 import re
 from dataclasses import dataclass

@@ -46,7 +46,7 @@ def _nodes(situation: Situation) -> Verdicts:
 
 
 def _obstacles(situation: Situation) -> Verdicts:
-    """A status can clear between the preview and the write, so none is a refusal."""
+    """Check statuses that block the write. They can clear before it is sent, so none is a refusal."""
     if all(edit.is_tag for edit in situation.edits):
         return
     target, cluster = situation.target, situation.cluster

@@ -80,7 +80,7 @@ def _queues_qos(situation: Situation, target: str) -> Verdicts:
 
 
 def _support(situation: Situation, version: str) -> Verdicts:
-    """AWS has moved these dates before, so they never refuse."""
+    """Check the version's support dates. AWS has moved them before, so this never refuses."""
     support = versions.support(version, situation.today, situation.end_of_life)
     end = versions.end_of_life(version, situation.end_of_life)
     if support is Support.UNKNOWN:

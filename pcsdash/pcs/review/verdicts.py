@@ -30,5 +30,5 @@ def inform(code: str, message: str, subject: str = "") -> Verdict:
 
 
 def refuse_value(situation: Situation, code: str, message: str, subject: str = "") -> Verdict:
-    """Refuse a value, unless AWS once accepted it: then our rule may be what is wrong."""
+    """Refuse a value, unless AWS has accepted it before. In that case, this rule may be wrong."""
     return (warn if situation.restoring else refuse)(code, message, subject)

@@ -36,7 +36,7 @@ class Summary:
 
 
 def summaries(changes: Sequence[Change]) -> list[Summary]:
-    """In two queries, however many changes and steps there are."""
+    """Summarise the changes in two queries, however many changes and steps there are."""
     steps = Step.objects.filter(change__in=changes).order_by()
     states: defaultdict[int, Counter[str]] = defaultdict(Counter)
     operations: defaultdict[int, set[str]] = defaultdict(set)

@@ -64,7 +64,7 @@ def change_page(request: UserRequest, pk: int) -> HttpResponseBase:
 def render_change(
     request: UserRequest, change: Change, refused: dict[str, Form] | None = None
 ) -> HttpResponse:
-    """`refused` holds the form that was just sent, under its action, so that what was typed stays."""
+    """Render a change's page. `refused` maps an action to its refused form, which keeps what was typed."""
     named = with_cluster_names(change.steps.all())
     steps = list(named.defer("call", "mark"))
     filters = StepFilter(request.GET, named.select_related("resource", "location__account"))
@@ -100,7 +100,7 @@ def render_change(
 
 
 def _review(steps: list[Step]) -> dict[str, Any]:
-    """What the steps have in common, so that 500 targets read almost like one."""
+    """Group what the steps have in common, so that a preview of 500 targets stays short."""
     to_send = [step for step in steps if step.state == StepState.PENDING]
     skipped = [step for step in steps if step.state == StepState.SKIPPED]
     # Steps skipped from the outset have no `ended_at`. They count only if there are no others, as on a

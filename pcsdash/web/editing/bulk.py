@@ -17,7 +17,7 @@ from pcsdash.web.guard import UserRequest, needs
 
 @needs(Role.OPERATOR)
 def bulk_edit(request: UserRequest) -> HttpResponse:
-    """Takes the targets as `arn` values. A list's own POST of them opens the form, unfilled."""
+    """Edit the resources given as `arn` values. A POST from a list opens the empty form."""
     try:
         targets = _of_one_kind(request, request.POST.getlist("arn") or request.GET.getlist("arn"))
     except Refusal as refusal:

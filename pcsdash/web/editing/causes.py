@@ -26,7 +26,7 @@ _FIELD_BY_CODE = {
 
 @contextmanager
 def shown_at_fields(form: SpecForm, situation_for: SituationFor) -> Iterator[None]:
-    """Like `refusals.shown`, but each cause that is down to one field goes beside that field."""
+    """Like `refusals.shown`, but an error that one field causes is shown beside that field."""
     try:
         yield
     except Refusal as refusal:
@@ -40,7 +40,7 @@ def shown_at_fields(form: SpecForm, situation_for: SituationFor) -> Iterator[Non
 
 
 def _field_behind(notice: Notice, form: SpecForm, situation_for: SituationFor) -> str | None:
-    """The field that the notice names, or else the last without whose edits it would not arise."""
+    """The field that the notice names, or else the last field whose edits cause it."""
     for key in (_FIELD_BY_CODE.get(notice.code), notice.subject):
         if key in form.fields:
             return key

@@ -26,7 +26,7 @@ def from_box(text: str) -> str:
 
 
 class Control(forms.Widget):
-    """Its state is None where a request leaves it out, which stands for "untouched"."""
+    """A form control. Its state is None if the request leaves it out, which means unchanged."""
 
     def show(self, value: Any) -> Any:
         raise NotImplementedError

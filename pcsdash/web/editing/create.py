@@ -28,7 +28,7 @@ Parent = Location | Resource
 
 @needs(Role.OPERATOR)
 def create(request: UserRequest, kind: Kind) -> HttpResponse:
-    """`parent` is the region or the cluster to create it in, and is asked for if it is missing."""
+    """Show the form for a new resource. `parent` is its region or cluster, and is asked for if missing."""
     query, start = request.GET, None
     source = found(request, resources().filter(kind=kind), query["copy"]) if query.get("copy") else None
     if query.get("from_step"):

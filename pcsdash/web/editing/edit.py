@@ -49,7 +49,7 @@ def edit(request: UserRequest, pk: int) -> HttpResponse:
 @needs(Role.OPERATOR)
 @require_POST
 def resend(request: UserRequest, pk: int) -> HttpResponse:
-    """An update with nothing new in it, which is the way out of UPDATE_FAILED after a passing fault."""
+    """Plan an update that changes nothing, which clears UPDATE_FAILED after a temporary fault."""
     resource = found(request, resources(), pk, Role.OPERATOR)
     with refusals.shown(request):
         change = plan_update(request.user, {resource: partial(as_it_stands, Kind(resource.kind))})

@@ -18,7 +18,7 @@ from pcsdash.web.wording import value_words
 
 
 class SpecField(forms.Field):
-    """Cleans to the value for the spec. Only what differs from `opened` is judged."""
+    """A form field that cleans to a spec's value. Only what differs from `opened` is validated."""
 
     widget: Control
 

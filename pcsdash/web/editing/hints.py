@@ -59,5 +59,5 @@ def hint_for(row: Field) -> str:
 
 
 def consequence_of(row: Field) -> str:
-    """What changing the field of an existing resource does, in a few words, where that is drastic."""
+    """A short warning for a field that is disruptive to change on an existing resource."""
     return "Replaces nodes" if row.impact is Impact.REPLACES_NODES else ""

@@ -17,7 +17,7 @@ M = TypeVar("M", bound=Model)
 
 
 def found(request: UserRequest, rows: QuerySet[M], pk: int | str, role: Role = Role.VIEWER) -> M:
-    """The row, on whose account the user must have the role. One that they cannot even see is not found."""
+    """Get the row, and require the role on its account. A row outside the user's scope is a 404."""
     if not (str(pk).isascii() and str(pk).isdigit() and len(str(pk)) < 19):
         raise Http404("No such thing.")
     row = get_object_or_404(scoped(request.user, rows), pk=pk)
@@ -26,7 +26,7 @@ def found(request: UserRequest, rows: QuerySet[M], pk: int | str, role: Role = R
 
 
 def resources() -> QuerySet[Resource]:
-    """Gone ones too: a form that was open when its resource went is refused in words, and keeps its text."""
+    """All resources, including deleted ones, so that a form for one shows an error and keeps its text."""
     return Resource.objects.select_related("cluster", "location__account", "account")
 
 

@@ -96,7 +96,7 @@ class SpecForm(TableForm):
 
 
 class EditForm(SpecForm):
-    """It carries the spec that it was opened with, so that only what the person changed is asked for."""
+    """An edit form. It keeps the spec that it was opened with, so that only the user's edits are planned."""
 
     def __init__(self, data: QueryDict | None, resource: Resource, edits: list[Edit] | None = None) -> None:
         """`edits` are filled in, as when an earlier step is reopened."""
@@ -155,7 +155,7 @@ class EditForm(SpecForm):
             )
 
     def refuse_overwriting(self, current: Spec) -> None:
-        """Refuse an edit of a value that has moved since the form was opened: a list is one value.
+        """Refuse to edit a value that has changed since the form was opened. A list counts as one value.
 
         The form then counts the new value as seen, so submitting it again goes ahead.
         """

@@ -123,7 +123,7 @@ def act(
 @needs(Role.VIEWER)
 @require_POST
 def ask(request: UserRequest, pk: int) -> HttpResponse:
-    """Apart from the page itself, so that showing it never waits to write."""
+    """Request fresh data. This is a separate request, so that showing the page never waits for a write."""
     panels.ask_about(get_object_or_404(scoped(request.user, Resource.objects.all()), pk=pk))
     return HttpResponse(status=204)
 

@@ -62,7 +62,7 @@ class FirstAdminForm(PasswordForm):
 
 
 def by_link(purpose: Link.Purpose) -> Callable[[View], View]:
-    """A view for whoever holds a one-time link. It gets the link in place of the secret."""
+    """Allow a view to anyone with a one-time link. The view gets the link instead of the secret."""
 
     def decorate(view: View) -> View:
         @wraps(view)

@@ -16,7 +16,7 @@ register = template.Library()
 
 @register.inclusion_tag("problems/_known.html")
 def cause_and_fix(error: str) -> dict[str, Any]:
-    """Nothing, unless the error is a known one."""
+    """Show the cause and fix of a known error, or nothing for any other."""
     return {"known": known_error("", error)}
 
 
