@@ -71,6 +71,7 @@ def abandon(change: Change) -> None:
 
 def accept(change: Change, user: User) -> None:
     """Record that a person continues past the unproven gates for which the change paused."""
+    check(change)  # Evidence of a failure may have come in since the last sweep.
     unproven = gates_of(change).open().exclude(paused_at=None)
     if seen := [
         {"arn": arn, "detail": detail} for arn, detail in unproven.values_list("step__arn", "detail")
@@ -112,6 +113,7 @@ def _facts(step: Step, soak: timedelta) -> Facts:
         kind,
         *times,
         soak,
+        old_nodes_look_new=health.old_nodes_look_new(kind, step.edits),
         minimum=dig(resource.spec, MINIMUM) or 0,
         maximum=dig(resource.spec, MAXIMUM) or 0,
         idle_time=timedelta(seconds=idle_seconds(resource.spec, (resource.cluster or resource).spec)),

@@ -21,6 +21,10 @@ DEFAULT_SOAK_SECONDS = 40 * 60
 MAX_SOAK_SECONDS = 24 * 3600
 # How long to wait for something that may never come: a job on an empty group, or an answer.
 SHORT_WAIT = timedelta(minutes=10)
+# How long a step can take to notice that its update has ended.
+_POLL_LAG = timedelta(minutes=1)
+# One bad host, or one in this many, is not the change's fault.
+_GOOD_NODES_PER_BAD_HOST = 10
 
 EC2, SLURM = "instances", "slurm"
 
@@ -50,7 +54,7 @@ class Node:
     outdated: bool = False  # its AMI or launch template is not the group's
     reclaimed: bool = False  # EC2 took it back, as it does with Spot
     crash: str = ""  # how it ended, if that is known to be a failure
-    joined: bool = False  # Slurm has it in service
+    joined: bool | None = None  # whether Slurm has it in service. None: Slurm has not listed it
     fault: str = ""  # why Slurm has it out of service
 
 
@@ -72,6 +76,7 @@ class Facts:
     settled_at: datetime  # when the step succeeded
     soak: timedelta
     superseded: bool = False  # the target is gone, or no longer has the step's values
+    old_nodes_look_new: bool = False  # EC2 does not show the setting for which they are replaced
     minimum: int = 0
     maximum: int = 0
     idle_time: timedelta = timedelta(0)  # how long PCS keeps an idle node
@@ -85,8 +90,15 @@ def replaces_nodes(kind: Kind, edits: Iterable[Edit]) -> bool:
 
 
 def launches_nodes(kind: Kind, edits: list[Edit]) -> bool:
-    raises_minimum = any(edit.path == MINIMUM and (edit.after or 0) > (edit.before or 0) for edit in edits)
-    return raises_minimum or replaces_nodes(kind, edits)
+    """A minimum that is sent again after a failed update may never have been in force."""
+    minimums = [edit for edit in edits if edit.path == MINIMUM and edit.after]
+    return any(edit.after >= (edit.before or 0) for edit in minimums) or replaces_nodes(kind, edits)
+
+
+def old_nodes_look_new(kind: Kind, edits: list[Edit]) -> bool:
+    """The AMI is the only setting that EC2 always shows for a node."""
+    sets_ami = any(edit.path == ("amiId",) and edit.after for edit in edits)
+    return replaces_nodes(kind, edits) and not sets_ami
 
 
 def judge(facts: Facts) -> Verdict:
@@ -133,6 +145,9 @@ class _Group:
     @classmethod
     def of(cls, facts: Facts, at: datetime) -> "_Group":
         since = facts.written_at.replace(microsecond=0)  # EC2 gives whole seconds
+        if facts.old_nodes_look_new:
+            # A node that launched while the group was still UPDATING may have the old settings.
+            since = max(since, facts.settled_at - _POLL_LAG)
         nodes = sorted(facts.nodes, key=lambda node: node.launched_at)
         new = [node for node in nodes if node.launched_at >= since and not node.outdated]
         return cls(
@@ -174,7 +189,7 @@ def _dead(new: list[Node], facts: Facts) -> list[Node]:
 
 
 def _nodes_died(group: _Group) -> Verdict | None:
-    """One bad host among many good ones is not the change's fault. Replacements do not count as good."""
+    """The change is at fault unless most new nodes outlived the dead. Replacements do not count."""
     if not group.dead:
         return None
     last = max(node.ended_at or group.at for node in group.dead)
@@ -190,13 +205,23 @@ def _nodes_died(group: _Group) -> Verdict | None:
 def _node_works(group: _Group) -> Verdict | None:
     if group.is_short:
         return None
-    for node in group.up:
-        if node.joined:
-            return Verdict(GateState.PASSED, f"New node {node.id} joined Slurm. {group.size}")
-        if not node.fault and group.at - node.launched_at >= group.facts.soak:
-            soak = _span(group.facts.soak)
-            return Verdict(GateState.PASSED, f"New node {node.id} stayed up for {soak}. {group.size}")
-    return None
+    proofs = (f"New node {node.id} {proof}." for node in group.up if (proof := _proof(node, group)))
+    if (seen := next(proofs, None)) is None:
+        return None
+    if group.dead:
+        seen += f" But {_nodes(len(group.dead), 'other new ')} died, such as {group.dead[0].id}."
+    if len(group.dead) > max(1, len(group.up) // _GOOD_NODES_PER_BAD_HOST):
+        return _unproven(seen)
+    return Verdict(GateState.PASSED, f"{seen} {group.size}")
+
+
+def _proof(node: Node, group: _Group) -> str:
+    """Staying up proves nothing if Slurm says that the node is not in service."""
+    if node.joined:
+        return "joined Slurm"
+    if node.joined is None and not node.fault and group.at - node.launched_at >= group.facts.soak:
+        return f"stayed up for {_span(group.facts.soak)}"
+    return ""
 
 
 def _node_is_soaking(group: _Group) -> Verdict | None:
@@ -224,6 +249,8 @@ def _nothing_to_judge(group: _Group) -> Verdict:
         return _unproven("The group's maximum is 0, so no node can launch.")
     if faulty := next((node for node in group.up if node.fault), None):
         seen = f"Slurm has new node {faulty.id} out of service: {faulty.fault}"
+    elif absent := next((node for node in group.up if node.joined is False), None):
+        seen = f"New node {absent.id} is up, but has not joined Slurm."
     elif group.new:
         seen = f"No new node has stayed up for {_span(facts.soak)}. They may have been scaled down."
     elif group.running:

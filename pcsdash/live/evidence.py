@@ -44,8 +44,10 @@ def wanted() -> list[tuple[Topic, Resource]]:
         if not (why := slurm.why_unavailable(resource.cluster or resource)):
             surveys.append((Topic.SLURM, resource))
         elif resource.kind == Kind.CLUSTER:
-            off = {"tried_at": timezone.now(), "off": True, "error": why}
-            Evidence.objects.update_or_create(off, resource=resource, source=Topic.SLURM)
+            is_off = not slurm.lacks_endpoint(resource)
+            error = why if is_off else "Its REST API is on, but AWS shows no endpoint or key for it."
+            values = {"tried_at": timezone.now(), "off": is_off, "error": error}
+            Evidence.objects.update_or_create(values, resource=resource, source=Topic.SLURM)
     return surveys
 
 

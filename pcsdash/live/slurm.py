@@ -10,6 +10,7 @@ from pcsdash.aws.calls import Place
 from pcsdash.aws.slurmrest import Job, Node, SlurmRest
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.facts import setting, version_of
+from pcsdash.pcs.fields import SLURM_REST
 from pcsdash.pcs.paths import dig
 from pcsdash.slurm import versions
 
@@ -32,6 +33,12 @@ def why_unavailable(cluster: Resource) -> str:
     if "job" in private or "partition" in private:
         return "The cluster's PrivateData hides jobs from pcsdash, which asks as a user with no privilege."
     return ""
+
+
+def lacks_endpoint(cluster: Resource) -> bool:
+    """Whether Slurm should be asked, and its REST API is on, but AWS does not say how to reach it."""
+    is_on = cluster.account.slurm_view and dig(cluster.spec, SLURM_REST) == "STANDARD"
+    return is_on and not (_endpoint(cluster) and _key_arn(cluster))
 
 
 def read_slurm(

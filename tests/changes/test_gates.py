@@ -9,7 +9,7 @@ from pcsdash.access.models import Account
 from pcsdash.alerts.messages import TOPICS, messages_for
 from pcsdash.audit.models import Event
 from pcsdash.changes.models import Step
-from pcsdash.fleet.models import Evidence
+from pcsdash.fleet.models import Evidence, Resource
 from pcsdash.sandbox.catalogue import AMI, BROKEN_AMI
 from tests.support.changes import FILTER_ON, states
 from tests.support.gates import poll
@@ -146,6 +146,30 @@ def test_a_paused_change_still_fails_when_its_nodes_die(desk, groups, sandbox, f
     assert "2 old nodes, which may be busy" in follow(change)["note"]
     sandbox.replace_nodes(arns[0])
     assert follow(change, 2)["state"] == "failed"
+
+
+def test_continuing_without_proof_does_not_pass_over_a_failure_that_was_just_read(
+    desk, groups, sandbox, follow, age
+):
+    arns = groups()
+    change = desk.run(arns, BROKEN, soak_seconds=SOAK)
+    age(SOAK)
+    assert follow(change)["state"] == "paused"
+    sandbox.replace_nodes(arns[0])
+    poll()
+    poll()
+    change = desk.follow(desk.do("resume", change))
+    assert (change["state"], states(change)) == ("failed", ["succeeded", "skipped"])
+
+
+def test_a_cluster_that_has_lost_its_rest_endpoint_is_unproven(desk, sandbox, sync, follow, age):
+    Account.objects.update(slurm_view=True)
+    arn = sandbox.add_cluster("genomics", slurmRest="STANDARD")
+    sync()
+    change = desk.run(arn, FILTER_ON, soak_seconds=SOAK)
+    Resource.objects.update(document=Resource.objects.get().document | {"endpoints": []})
+    age(SOAK)
+    assert "AWS shows no endpoint" in follow(change)["note"]
 
 
 def test_a_pause_and_resume_does_not_skip_the_gate_and_a_cancel_ends_it(desk, groups, follow):

@@ -5,7 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pcsdash.changes.health import EC2, SLURM, Facts, Node, Source, judge
+from pcsdash.changes.health import EC2, SLURM, Facts, Node, Source, judge, launches_nodes
+from pcsdash.pcs.edits import Edit
+from pcsdash.pcs.fields import MINIMUM
 from pcsdash.pcs.kinds import Kind
 
 WRITE = datetime(2027, 1, 4, 9, tzinfo=UTC)
@@ -50,6 +52,28 @@ CASES = {
     "ended before the idle time": (group(9, node(2, 8), minimum=0), "failed", "was terminated"),
     "died after the soak, seen late": (group(50, node(2, 45, crash=CRASH), node(3)), "failed", CRASH),
     "one bad host": (group(42, node(2, 5, crash=CRASH), node(2), node(2)), "passed", "stayed up"),
+    "a third of the new nodes died": (
+        group(42, *[node(2, 5, crash=CRASH)] * 2, *[node(2)] * 4),
+        "unproven",
+        "2 other new nodes died",
+    ),
+    "two bad hosts in a large group": (
+        group(42, *[node(2, 5, crash=CRASH)] * 2, *[node(2)] * 20),
+        "passed",
+        "2 other new nodes died",
+    ),
+    "soaked, but not joined yet": (group(42, node(2, joined=False)), "waiting", "New node"),
+    "soaked, and never joined": (group(95, node(2, joined=False)), "unproven", "has not joined Slurm"),
+    "launched during the update, perhaps with the old scripts": (
+        group(50, node(2, joined=True), settled_at=at(6), old_nodes_look_new=True),
+        "unproven",
+        "1 old node,",
+    ),
+    "launched as the update ended": (
+        group(50, node(5.5), settled_at=at(6), old_nodes_look_new=True),
+        "passed",
+        "stayed up",
+    ),
     "scaled down": (group(30, OLD, node(2, 25)), "waiting", "scaled down"),
     "only ever scaled down": (group(41, node(2, 25), minimum=0), "unproven", "scaled down"),
     "comes and goes": (group(95, node(2, 25), node(90), minimum=0), "unproven", "scaled down"),
@@ -79,3 +103,10 @@ def test_the_verdict(facts, state, words):
     verdict = judge(facts)
     assert verdict.state == state
     assert words in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_gated"), [(0, 2, True), (2, 2, True), (2, 1, False), (0, 0, False)]
+)
+def test_a_minimum_that_is_raised_or_sent_again_has_a_gate(before, after, is_gated):
+    assert launches_nodes(Kind.NODE_GROUP, [Edit(MINIMUM, before, after)]) is is_gated
