@@ -17,7 +17,10 @@ DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
 
 # For `openapi_extra`, since `page` reads these itself.
-_PAGING = {"limit": f"Items on a page, from 1 to {MAX_LIMIT}", "cursor": "As given in `next`"}
+_PAGING = {
+    "limit": f"Items on a page, from 1 to {MAX_LIMIT}. The default is {DEFAULT_LIMIT}.",
+    "cursor": "As given in `next`",
+}
 
 
 class Listing(Schema, Generic[T]):

@@ -68,7 +68,7 @@ def export_events(request: ApiRequest, format: Format) -> HttpResponseBase:
     """Download the audit log as a file.
 
     It takes the filters of `GET events`, as in `?format=csv&since=yesterday`. The answer is 409 for a large
-    XLSX or HTML report: request that with `POST reports`.
+    XLSX or HTML report: request that with `POST reports`. `limit` and `cursor` have no effect.
     """
     selection = Selection(request.user, query_of(request.GET))
     if formats.needs_a_worker(selection, format):
