@@ -60,6 +60,7 @@ class Facts:
     phase: Phase = Phase.UNSENT
     previewed_warnings: frozenset[tuple[str, str]] = frozenset()  # by code and subject
     paused: bool = False
+    stopped: str = ""  # why its change sends nothing more: it was cancelled or halted, or its window closed
     removed: bool = False  # its account or region is no longer in pcsdash
     forbidden: str = ""  # why it may no longer write
     progress: str = ""  # what it last waited for
@@ -227,10 +228,11 @@ def _reason_not_to_send(facts: Facts) -> Wait | End | None:
     if facts.is_overdue:
         outcome = "It could not be sent within" if facts.phase is Phase.UNSENT else "Outcome unknown after"
         return End(StepState.FAILED, f"{outcome} three hours. {facts.progress}".strip())
-    if facts.forbidden:
+    # Sending again is a new write, so whatever stops an unsent step stops it too.
+    if why := facts.forbidden or (facts.stopped if unanswered else ""):
         unknown = "Outcome unknown, as AWS did not answer and cannot be asked again. " if unanswered else ""
-        return End(StepState.FAILED, unknown + facts.forbidden)
-    return None
+        return End(StepState.FAILED, unknown + why)
+    return Wait(PAUSED) if unanswered and facts.paused else None
 
 
 def _prepare(facts: Facts, read: Read) -> Decision:

@@ -231,7 +231,8 @@ def _node_is_soaking(group: _Group) -> Verdict | None:
         return None
     node = group.up[0]
     age = _span(min(group.at - node.launched_at, soak))
-    return _waiting(f"New node {node.id} has been up for {age} of {_span(soak)}. {group.size}")
+    slurm = ", and is not in service in Slurm" if node.joined is False else ""
+    return _waiting(f"New node {node.id} has been up for {age} of {_span(soak)}{slurm}. {group.size}")
 
 
 def _below_minimum(group: _Group) -> Verdict | None:

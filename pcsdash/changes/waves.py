@@ -61,6 +61,15 @@ def may_send(change: Change) -> bool:
     return change.state in MOVING and not window_has_closed(change)
 
 
+def why_stopped(change: Change) -> str:
+    """Why a call that got no answer may not be sent again, or ""."""
+    if change.cancelled_by_id:
+        return CANCELLED
+    if change.steps.filter(state__in=WENT_WRONG).exists() or _failed_gate(change):
+        return "Another step has halted the change."
+    return "The change's time window has closed." if window_has_closed(change) else ""
+
+
 def window_has_closed(change: Change) -> bool:
     return change.not_after is not None and change.not_after <= timezone.now()
 

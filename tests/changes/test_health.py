@@ -62,7 +62,7 @@ CASES = {
         "passed",
         "2 other new nodes died",
     ),
-    "soaked, but not joined yet": (group(42, node(2, joined=False)), "waiting", "New node"),
+    "soaked, but not joined yet": (group(42, node(2, joined=False)), "waiting", "not in service"),
     "soaked, and never joined": (group(95, node(2, joined=False)), "unproven", "has not joined Slurm"),
     "launched during the update, perhaps with the old scripts": (
         group(50, node(2, joined=True), settled_at=at(6), old_nodes_look_new=True),

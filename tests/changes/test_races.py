@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from pcsdash.audit.models import Event
@@ -114,3 +115,28 @@ def test_an_override_lapses_with_its_admins_role(desk, cluster, sandbox, account
     admin.grants.all().delete()
     assert "admin, who skipped the approval, is no longer an admin" in poll(change).error
     assert sandbox.writes == []
+
+
+@pytest.mark.parametrize("cause", ["was cancelled", "window has closed", "has halted"])
+def test_a_lost_request_is_not_sent_again_once_its_change_has_stopped(desk, clusters, sandbox, cause):
+    _, lost, other = arns = clusters(3)
+    sandbox.inject("dropped_request", "UpdateCluster", arn=lost, times=1)
+    if cause == "has halted":
+        sandbox.fail_next_update(other)
+    change = desk.run(arns, FILTER_ON, wave_size=2)
+    if cause == "was cancelled":
+        desk.do("cancel", change)
+    elif cause == "window has closed":
+        Change.objects.update(not_after=timezone.now())
+    age_calls(minutes=10)
+    assert cause in desk.follow(change)["steps"][1]["error"]
+    assert FILTER not in sandbox.settings(lost)
+
+
+def test_a_lost_request_is_sent_again_only_once_its_change_is_resumed(desk, cluster, sandbox):
+    sandbox.inject("dropped_request", "UpdateCluster", times=1)
+    change = desk.do("pause", desk.run(cluster, FILTER_ON))
+    age_calls(minutes=10)
+    assert only_step(desk.follow(change))["state"] == "running"
+    assert FILTER not in sandbox.settings(cluster)
+    assert desk.follow(desk.do("resume", change))["state"] == "succeeded"
