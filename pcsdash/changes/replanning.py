@@ -7,7 +7,8 @@ from functools import partial
 from pcsdash.access.models import Role, User
 from pcsdash.access.scope import require
 from pcsdash.audit.models import Event
-from pcsdash.changes import drafts
+from pcsdash.changes import drafts, gates
+from pcsdash.changes.health import GateState
 from pcsdash.changes.journal import refusals_logged
 from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.models.change import WENT_WRONG
@@ -16,9 +17,10 @@ from pcsdash.changes.planning import draft_create, draft_deletes, draft_patches,
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.edits import Edit, conflicts, describe_conflicts, load_edits, missing, patch_of
 from pcsdash.pcs.entries import rebased
-from pcsdash.pcs.fields import VERSION, field_at, is_system_tag
+from pcsdash.pcs.fields import VERSION, field_at, is_system_tag, label_at
 from pcsdash.pcs.kinds import CREATE_FAILED, Kind, Operation
 from pcsdash.pcs.patches import InvalidPatch, Patch, expand
+from pcsdash.pcs.situation import Notice
 from pcsdash.pcs.spec import Spec
 from pcsdash.refusals import Invalid, WrongState
 
@@ -42,7 +44,7 @@ def plan_outside_revert(user: User, event: Event, reason: str = "", ticket: str 
         if not edits:
             raise Invalid("Nothing in that change can be put back: AWS does not allow it.")
         return drafts.save_change(
-            user, _draft_undoing({resource: edits}), reason, ticket, reverts_event=event.pk
+            user, _draft_undoing({resource: edits}, {}), reason, ticket, reverts_event=event.pk
         )
 
 
@@ -55,6 +57,7 @@ def plan_retry(user: User, change: Change, reason: str = "", ticket: str = "") -
         if not steps:
             raise WrongState(f"Change {change.pk} has no step left to retry.")
         drafts.refuse_if_all_skipped(steps)
+        _warn_of_harm_done(change, steps)
         require(user, steps[0].role, [step.account_id for step in steps])
         return drafts.save_change(
             user, steps, reason or change.reason, ticket or change.ticket, retries=change
@@ -79,7 +82,59 @@ def _draft_revert(wrote: list[Step]) -> list[Step]:
         for step in wrote
         if step.arn in resources
     }
-    return _draft_undoing(landed) + removed
+    return _draft_undoing(landed, _later_steps(wrote)) + removed
+
+
+def _later_steps(wrote: list[Step]) -> dict[str, list[Step]]:
+    """By ARN, each of these steps and then the steps that have written to its target since."""
+    history = {step.arn: [step] for step in wrote}
+    # Undoing an outside edit only puts back what an earlier step wrote.
+    others = Step.objects.filter(arn__in=history, change__reverts_event=None)
+    others = others.filter(ended_at__gt=wrote[0].change.planned_at).select_related("change")
+    for step in others.order_by("ended_at"):
+        ours = history[step.arn][0]
+        if step.ended_at and ours.ended_at and step.ended_at > ours.ended_at:
+            history[step.arn].append(step)
+    return history
+
+
+def _refuse_if_written_since(kind: Kind, edit: Edit, history: list[Step]) -> None:
+    """The value that a step wrote may be there because somebody else has since asked for the same."""
+    writers: list[int] = []  # the changes whose write is not undone, oldest first
+    for step in history:
+        if any(_field_key(each) == _field_key(edit) for each in step.landed_edits):
+            undoes_last = writers and step.change.attempts[-1].reverts_id == writers[-1]
+            writers = writers[:-1] if undoes_last else [*writers, step.change_id]
+    if history and writers != [history[0].change_id]:
+        since = f"was set by change {writers[-1]}" if writers else "was reverted, and then set again"
+        raise InvalidPatch(f"It has changed again since. {label_at(kind, edit.path)} {since}.")
+
+
+def _field_key(edit: Edit) -> tuple[str, ...]:
+    return edit.path if edit.is_tag else tuple(part.lower() for part in edit.path)
+
+
+def _warn_of_harm_done(change: Change, retried: list[Step]) -> None:
+    """A retry leaves out the target that showed the harm, so its preview would otherwise look clean."""
+    for attempt in change.attempts:
+        if harm := _harm_done(attempt):
+            message = f"When {attempt} made this edit, {harm} That can happen here too."
+            for step in retried:
+                if step.state == StepState.PENDING:
+                    step.warnings.append(asdict(Notice("failed_before", message)))
+            return
+
+
+def _harm_done(change: Change) -> str:
+    if gates.gates_of(change).filter(state=GateState.FAILED).exists():
+        return "its new nodes failed the health gate."
+    lost = {
+        label_at(Kind(step.kind), edit.path)
+        for step in change.steps.filter(state=StepState.FAILED)
+        for edit in step.landed_edits
+        if edit not in step.edits
+    }
+    return f"AWS dropped other values: {', '.join(sorted(lost))}." if lost else ""
 
 
 def _can_be_put_back(kind: Kind, edit: Edit) -> bool:
@@ -88,7 +143,7 @@ def _can_be_put_back(kind: Kind, edit: Edit) -> bool:
     return field is not None and field.editable and not aws_owns
 
 
-def _draft_undoing(done: Mapping[Resource, list[Edit]]) -> list[Step]:
+def _draft_undoing(done: Mapping[Resource, list[Edit]], history: Mapping[str, list[Step]]) -> list[Step]:
     def edits_for(resource: Resource) -> list[Edit]:
         kind = Kind(resource.kind)
         undo = missing(kind, resource.spec, [edit.inverse() for edit in done[resource]])
@@ -96,6 +151,8 @@ def _draft_undoing(done: Mapping[Resource, list[Edit]]) -> list[Step]:
             raise InvalidPatch(
                 f"It has changed again since. {describe_conflicts(kind, resource.spec, moved)}"
             )
+        for edit in undo:
+            _refuse_if_written_since(kind, edit, history.get(resource.arn, []))
         return expand(kind, resource.spec, patch_of(undo))
 
     return drafts.draft_updates(list(done), edits_for, restoring=True)

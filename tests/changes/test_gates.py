@@ -79,6 +79,7 @@ def test_dying_nodes_halt_the_change_and_a_revert_restores_the_canary(desk, grou
     (alert,) = alerts()
     assert alert.title.startswith("Change failed")
     assert "shut itself down" in alert.body
+    assert "failed_before" in desk.do("apply", desk.do("retry", change, 201), 409)["detail"]
     assert desk.carry_out(desk.revert(change))["state"] == "succeeded"
     assert {sandbox.document(arn)["amiId"] for arn in arns} == {AMI}
     poll()

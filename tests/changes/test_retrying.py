@@ -38,3 +38,12 @@ def test_a_retry_keeps_what_somebody_else_did_to_a_comma_separated_list(desk, sa
     sandbox.edit(cluster, settings={"SchedulerParameters": "bf_window=90,bf_interval=5"})
     desk.carry_out(desk.do("retry", desk.carry_out(change), 201))
     assert sandbox.settings(cluster) == [("SchedulerParameters", "bf_window=90,bf_interval=5,bf_continue")]
+
+
+def test_a_retry_warns_that_aws_dropped_values_the_last_time(desk, sandbox, sync):
+    arns = [sandbox.add_cluster(name, slurmRest="STANDARD") for name in ("first", "second")]
+    sync()
+    sandbox.behaviour.omitted_siblings_kept = False
+    retry = desk.do("retry", desk.run(arns, settings_patch(KillWait="90")), 201)
+    again = desk.do("retry", desk.do("cancel", retry), 201)
+    assert "AWS dropped other values: Slurm REST API" in str(only_step(again)["warnings"])

@@ -2,12 +2,13 @@
 
 from importlib import import_module
 
+import pytest
 from django.apps import apps
 
 from pcsdash.changes.models import Step
 from pcsdash.fleet.accounts import add_account, remove_account
 from pcsdash.sandbox import DEFAULT_REGION
-from tests.support.changes import FILTER, FILTER_ON, settings_patch
+from tests.support.changes import FILTER, FILTER_ON, only_step, settings_patch
 
 PROLOG = ("Prolog", "/opt/prolog.sh")
 
@@ -69,3 +70,24 @@ def test_a_removed_account_does_not_stop_the_revert_in_the_others(
     assert b"no longer in pcsdash" in client_for(admin).get(f"/changes/{revert['id']}/").content
     assert [step["state"] for step in desk.carry_out(revert)["steps"]] == ["succeeded", "skipped"]
     assert (sandbox.settings(cluster), sandbox.settings(theirs)) == ([PROLOG], [FILTER])
+
+
+@pytest.mark.parametrize("in_console", [False, True])
+def test_a_second_revert_does_not_undo_the_same_edit_made_since(desk, cluster, sandbox, in_console):
+    first = desk.run(cluster, FILTER_ON)
+    desk.carry_out(desk.revert(first))
+    if in_console:
+        sandbox.edit(cluster, settings=[PROLOG, FILTER])
+    cause = "then set again" if in_console else f"set by change {desk.run(cluster, FILTER_ON)['id']}"
+    step = only_step(desk.revert(first))
+    assert step["state"] == "skipped"
+    assert cause in step["error"]
+
+
+def test_changes_to_one_setting_are_reverted_last_first(desk, cluster, sandbox):
+    changes = [desk.run(cluster, settings_patch(KillWait=value)) for value in ("60", "90", "60")]
+    assert only_step(desk.revert(changes[0]))["state"] == "skipped"
+    for change in reversed(changes):
+        retried = desk.do("retry", desk.do("cancel", desk.revert(change)), 201)
+        assert only_step(desk.carry_out(retried))["state"] == "succeeded"
+    assert sandbox.settings(cluster) == [PROLOG]

@@ -88,10 +88,15 @@ class Change(models.Model):
     @property
     def restores(self) -> bool:
         """Whether it puts back values that AWS once accepted, as a revert does, and each retry of one."""
-        first = self
-        while first.retries:
-            first = first.retries
-        return first.is_revert
+        return self.attempts[-1].is_revert
+
+    @property
+    def attempts(self) -> list["Change"]:
+        """This change, then the one that it retries, and so on back to the first."""
+        attempts = [self]
+        while earlier := attempts[-1].retries:
+            attempts.append(earlier)
+        return attempts
 
     @property
     def is_flagged(self) -> bool:
