@@ -26,6 +26,7 @@ class BaselineIn(Body):
     account: str = ""
     region: str = ""
     tag: str = Field("", description="Selects by `key` or `key=value`")
+    cluster_tag: str = Field("", description="Likewise, among the tags of the resource's cluster")
     name_pattern: str = Field("", description="Selects by name, where * stands for any text")
 
 
@@ -46,6 +47,7 @@ class BaselineOut(Schema):
     account_id: str | None
     region: str
     tag: str
+    cluster_tag: str
     name_pattern: str
     saved_by: str
     saved_at: datetime

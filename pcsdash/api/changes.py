@@ -17,15 +17,28 @@ from pcsdash.changes import actions, planning, replanning
 from pcsdash.changes.filtersets import ChangeFilter
 from pcsdash.changes.models import Change, ChangeState
 from pcsdash.changes.models.change import PEOPLE
+from pcsdash.refusals import Invalid
 
 router = Router(tags=["changes"])
 
 
 class Plan(Reason):
-    targets: list[str] = Field(description="The ARNs of up to 1,000 resources")
-    patch: dict[str, Any] = Field(
-        description="A JSON Merge Patch over each target's `spec`, so null removes a value"
+    targets: list[str] | None = Field(None, description="The ARNs of up to 1,000 resources")
+    patch: dict[str, Any] | None = Field(
+        None,
+        description="A JSON Merge Patch over each target's `spec`, so null removes a value. For an array or "
+        'a list setting, `{"add": [...], "remove": [...]}` changes only those entries.',
     )
+    patches: dict[str, dict[str, Any]] | None = Field(
+        None, description="In place of `targets` and `patch`: a patch for each target, by ARN"
+    )
+
+    def by_arn(self) -> dict[str, dict[str, Any]]:
+        if self.patches is not None and self.targets is None and self.patch is None:
+            return self.patches
+        if self.patches is None and self.targets is not None and self.patch is not None:
+            return dict.fromkeys(self.targets, self.patch)
+        raise Invalid("Give either `targets` and `patch`, or `patches`.")
 
 
 class Apply(Body):
@@ -79,7 +92,8 @@ def plan_change(request: ApiRequest, body: Plan) -> Any:
     The answer is 201 even if nothing would change, and 422 if no target can take the patch. Read each step's
     `diff` and `warnings`. Nothing is sent until the change is applied.
     """
-    patches = dict.fromkeys(planning.find_targets(request.user, body.targets), body.patch)
+    asked = body.by_arn()
+    patches = {each: asked[each.arn] for each in planning.find_targets(request.user, list(asked))}
     return Status(201, planning.plan_update(request.user, patches, body.reason, body.ticket))
 
 

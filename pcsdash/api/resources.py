@@ -82,10 +82,10 @@ class SlurmVersionOut(Schema):
 def list_resources(request: ApiRequest) -> Any:
     """List clusters, node groups and queues, leaving out deleted ones.
 
-    It takes the same filters as the list pages. `tag`, `has` and `lacks` may each be given up to 20 times,
-    and every value must match.
+    It takes the same filters as the list pages. `tag`, `cluster_tag`, `has` and `lacks` may each be given up
+    to 20 times, and every value must match.
     """
-    resources = scoped(request.user, Resource.objects.live().defer("document"))
+    resources = scoped(request.user, Resource.objects.live().defer("document").prefetch_related("cluster"))
     return listing.page(request, listing.filtered(request, ResourceFilter, resources), ["id"])
 
 

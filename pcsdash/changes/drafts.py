@@ -37,7 +37,9 @@ def draft_updates(
 ) -> list[Step]:
     """Read each resource from AWS and draft its step. A step whose edits are refused is skipped."""
     unread = refresh(resources)
-    current = Resource.objects.select_related("location__account").in_bulk([each.pk for each in resources])
+    current = Resource.objects.select_related("location__account", "cluster").in_bulk(
+        [each.pk for each in resources]
+    )
     steps = []
     for resource in (current[each.pk] for each in resources):
         step = step_for(resource, Operation.UPDATE)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from django.db.models import BooleanField, Func, Q, TextField, Value
@@ -9,6 +10,8 @@ from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce, Lower
 
 from pcsdash.pcs.fields import FIELDS, Path, Shape
+from pcsdash.slurm.catalogue import Scope, lookup
+from pcsdash.slurm.values import CommaList
 
 _SETTINGS_PATHS = sorted({field.path for field in FIELDS if field.shape is Shape.SETTINGS})
 
@@ -71,21 +74,52 @@ class HasSetting(Func):
         return f"EXISTS ({sql})", params
 
 
+class HasEntry(HasSetting):
+    """Whether a list setting has this entry, or one of this name, such as `matlab:5` for `matlab`."""
+
+    @property
+    def pattern(self) -> str:
+        # A repeated setting is searched as the JSON text of its array, so a quote also ends an entry.
+        return rf'(?i)(^|[,"])\s*{re.escape(self.value or "")}\s*($|[,"=:])'
+
+    def as_postgresql(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, list[Any]]:
+        spec, params = compiler.compile(self.source_expressions[0])
+        sql = f"COALESCE(lower({spec} #>> %s)::jsonb ->> lower(%s) ~ %s, false)"
+        return sql, [*params, list(self.path), self.key, self.pattern]
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, list[Any]]:
+        spec, params = compiler.compile(self.source_expressions[0])
+        sql = f"SELECT 1 FROM json_each({spec}, %s) entry WHERE lower(entry.key) = lower(%s)"
+        params = [*params, ".".join(("$", *self.path)), self.key, self.pattern]
+        return f"EXISTS ({sql} AND entry.value REGEXP %s)", params
+
+
 def spec_text(path: str) -> Func:
     """The text at a fixed path, such as `scheduler__version`, or "". For filtering and sorting."""
     return Coalesce(Cast(KT(f"spec__{path}"), TextField()), Value(""), output_field=TextField())
 
 
 def has_setting(text: str) -> Q:
-    """For `Name` or `Name=value`, in any letter case, in any of a resource's lists of settings."""
+    """For `Name`, `Name=value` or `Name=entry`, in any letter case, among all of a resource's settings."""
     name, value = _pair(text)
-    return Q(*(HasSetting(path, name, value) for path in _SETTINGS_PATHS), _connector=Q.OR)
+    found = [HasSetting(path, name, value) for path in _SETTINGS_PATHS]
+    if value and all(isinstance(each.type, CommaList) for scope in Scope if (each := lookup(scope, name))):
+        found += [HasEntry(path, name, value) for path in _SETTINGS_PATHS]
+    return Q(*found, _connector=Q.OR)
 
 
 def has_tag(text: str) -> Q:
     """For `key` or `key=value`. A key may itself hold "=", so the whole text is tried as a key too."""
-    readings = dict.fromkeys([_pair(text), (text, None)])
-    return Q(*(HasTag(*reading) for reading in readings), _connector=Q.OR)
+    return Q(*(HasTag(*reading) for reading in _tag_readings(text)), _connector=Q.OR)
+
+
+def is_tagged(tags: Mapping[str, str], text: str) -> bool:
+    """The same test as `has_tag`, on tags that are at hand."""
+    return any(key in tags and value in (None, tags[key]) for key, value in _tag_readings(text))
+
+
+def _tag_readings(text: str) -> list[tuple[str, str | None]]:
+    return list(dict.fromkeys([_pair(text), (text, None)]))
 
 
 def matches(text: str) -> Q:

@@ -44,8 +44,9 @@ class ResourceFilter(StrictFilterSet):
     ami = text_filter("AMI", "A node group's, or one in the cluster", method="by_ami")
     instance_type = text_filter("Instance type", "Or its start, such as p5", method="by_instance_type")
     tag = repeated_filter("Tag", "key, or key=value", "by_tag")
-    has = repeated_filter("Has setting", "Name, or Name=value", "by_has")
-    lacks = repeated_filter("Lacks setting", "Name, or Name=value", "by_lacks")
+    cluster_tag = repeated_filter("Cluster's tag", "key, or key=value", "by_cluster_tag")
+    has = repeated_filter("Has setting", "Name, Name=value, or Name=entry of a list", "by_has")
+    lacks = repeated_filter("Lacks setting", "Name, Name=value, or Name=entry of a list", "by_lacks")
     problems = django_filters.ChoiceFilter(
         label="Problems",
         choices=[("open", "Open"), ("none", "None")],
@@ -79,6 +80,9 @@ class ResourceFilter(StrictFilterSet):
 
     def by_tag(self, rows: Rows, name: str, texts: list[str]) -> Rows:
         return rows.filter(*(has_tag(text) for text in texts))
+
+    def by_cluster_tag(self, rows: Rows, name: str, texts: list[str]) -> Rows:
+        return _in_clusters(rows, _clusters().filter(*(has_tag(text) for text in texts)))
 
     def by_has(self, rows: Rows, name: str, texts: list[str]) -> Rows:
         return rows.filter(*(has_setting(text) for text in texts))

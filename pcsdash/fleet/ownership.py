@@ -12,6 +12,11 @@ _STACK_TAG = "aws:cloudformation:stack-name"
 
 
 def owner_of(resource: Resource) -> str:
+    """The owner in words, or "". A node group or queue that names none has its cluster's."""
+    return _own_owner(resource) or (_own_owner(resource.cluster) if resource.cluster else "")
+
+
+def _own_owner(resource: Resource) -> str:
     """The tool that manages the resource, or "". Terraform leaves no marker, so use a tag or the flag."""
     tags: dict[str, str] = resource.spec["tags"]
     if stack := tags.get(_STACK_TAG):

@@ -1,15 +1,17 @@
 """The entries of a list value: an array such as the subnets, or a setting such as `AllowAccounts=a,b`.
 
-An edit replaces such a value whole. These functions find the entries that it drops, and keep other people's.
+An edit replaces such a value whole. These functions change some entries, and keep the order and spelling of
+the others.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from pcsdash.pcs.edits import Edit
 from pcsdash.pcs.facts import FILTER_SCRIPT_PREFIX, is_filter_script
-from pcsdash.pcs.fields import JOB_SUBMIT_PLUGINS, Field, Shape, field_at
+from pcsdash.pcs.fields import JOB_SUBMIT_PLUGINS, Field, Path, Shape, field_at
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.spec import Spec, same, value_at
 from pcsdash.slurm import parsers
@@ -18,74 +20,118 @@ from pcsdash.slurm.settings import all_values
 from pcsdash.slurm.values import CommaList
 
 
+@dataclass(frozen=True)
+class ListField:
+    """How the value at one path splits into named entries."""
+
+    field: Field
+    syntax: CommaList | None = None  # None for an array
+
+    def entries(self, value: Any) -> list[Any]:
+        if self.syntax is None:
+            return list(value or ())
+        return [item for text in all_values(value or []) for item in parsers.items(text) if item.strip()]
+
+    def name_of(self, entry: Any) -> str:
+        if self.syntax:
+            return self.syntax.name_of(entry)
+        if isinstance(entry, str):
+            return entry
+        if is_filter_script(entry):
+            return FILTER_SCRIPT_PREFIX  # Its name ends in its version.
+        if "name" in entry:
+            return str(entry["name"])
+        if len(entry) == 1:
+            return str(*entry.values())
+        return json.dumps(entry, sort_keys=True, ensure_ascii=False)
+
+    def by_name(self, value: Any) -> dict[str, Any]:
+        return {self.name_of(entry): entry for entry in self.entries(value)}
+
+    def changed(self, value: Any, add: Sequence[Any], remove: Iterable[str]) -> Any:
+        """`remove` holds names. An added entry replaces the one of its name, or else goes last."""
+        old, gone = self.entries(value), set(remove)
+        added = {self.name_of(entry): entry for entry in add}
+        named = [(self.name_of(entry), entry) for entry in old]
+        new = [self._replaced(entry, added.get(name, entry)) for name, entry in named if name not in gone]
+        present = dict(named)
+        new += [entry for name, entry in added.items() if name not in present]
+        if new == old:
+            return value
+        return (",".join(new) if self.syntax else new) or None
+
+    def _replaced(self, old: Any, new: Any) -> Any:
+        """`SAFE` already is the flag `safe`, so it keeps its spelling."""
+        if (
+            self.syntax
+            and old.strip().lower() == new.lower()
+            and old.partition("=")[2] == new.partition("=")[2]
+        ):
+            return old
+        return new
+
+
+def list_at(kind: Kind, path: Path) -> ListField | None:
+    """None if the value is no list. A setting that the catalogue lacks may be one."""
+    field = field_at(kind, path)
+    if field is None or field.path == JOB_SUBMIT_PLUGINS:  # A cluster has only one plugin.
+        return None
+    if field.shape is not Shape.SETTINGS:
+        return ListField(field) if field.shape in (Shape.LIST, Shape.RECORDS) else None
+    if path == field.path:
+        return None
+    setting = lookup(Scope(field.scope), path[-1])
+    syntax = setting.type if setting else CommaList()
+    return ListField(field, syntax) if isinstance(syntax, CommaList) else None
+
+
 def dropped_entries(kind: Kind, edit: Edit) -> list[str]:
     """The entries that the old value has and the new one lacks. An entry that only changes is not dropped."""
-    if not (field := _list_field(kind, edit)):
+    if not (holder := _edited_list(kind, edit)):
         return []
-    kept = _entries(field, edit.after)
+    kept = holder.by_name(edit.after)
     return [
-        entry if isinstance(entry, str) else key
-        for key, entry in _entries(field, edit.before).items()
-        if key not in kept
+        entry.strip() if isinstance(entry, str) else name
+        for name, entry in holder.by_name(edit.before).items()
+        if name not in kept
     ]
 
 
-def rebased(kind: Kind, spec: Spec, edits: Iterable[Edit]) -> list[Edit]:
+def rebased(kind: Kind, spec: Spec, edits: Iterable[Edit], *, yielding: bool = False) -> list[Edit]:
     """The same edits, made to a spec that may have changed since they were planned.
 
-    A list keeps the entries that others have added, changed or removed. Any other value is replaced.
+    A list keeps what others have done to its other entries. If somebody has changed the very value or entry
+    that an edit changes, it is replaced, or with `yielding` it is kept.
     """
     result = []
     for edit in edits:
         now, after = value_at(kind, spec, edit.path), edit.after
-        field = _list_field(kind, edit)
-        if field and not any(same(kind, edit.path, now, value) for value in (edit.before, after)):
-            after = _merged(field, edit, now)
+        if not any(same(kind, edit.path, now, value) for value in (edit.before, after)):
+            holder = _edited_list(kind, edit)
+            # A setting that is given several times has no single list to merge into.
+            if holder and not (holder.syntax and list in map(type, (edit.before, after, now))):
+                after = _merged(holder, edit, now, yielding)
+            elif yielding:
+                after = now
         result.append(Edit(edit.path, now, after))
     return result
 
 
-def _merged(field: Field, edit: Edit, now: Any) -> Any:
-    is_setting = field.shape is Shape.SETTINGS
-    if is_setting and any(isinstance(value, list) for value in (edit.before, edit.after, now)):
-        return edit.after  # A setting that is given several times has no single list to merge into.
-    before, after = _entries(field, edit.before), _entries(field, edit.after)
-    merged = {key: entry for key, entry in _entries(field, now).items() if key in after or key not in before}
-    merged |= {key: entry for key, entry in after.items() if before.get(key) != entry}
-    if not merged:
-        return None
-    return ",".join(merged.values()) if is_setting else list(merged.values())
+def _merged(holder: ListField, edit: Edit, now: Any, yielding: bool) -> Any:
+    before, after, current = (holder.by_name(value) for value in (edit.before, edit.after, now))
+    names = [name for name in after | before if before.get(name) != after.get(name)]
+    if yielding:
+        names = [name for name in names if current.get(name) == before.get(name)]
+    add = [after[name] for name in names if name in after]
+    return holder.changed(now, add, [name for name in names if name not in after])
 
 
-def _list_field(kind: Kind, edit: Edit) -> Field | None:
-    """The edit's field, if its value is a list. A cluster has only one job submit plugin."""
-    field = field_at(kind, edit.path)
-    if field is None or field.path == JOB_SUBMIT_PLUGINS:
-        return None
-    if field.shape is not Shape.SETTINGS:
-        return field if field.shape in (Shape.LIST, Shape.RECORDS) else None
-    if edit.path == field.path:
-        return None
+def _edited_list(kind: Kind, edit: Edit) -> ListField | None:
+    """A setting counts as a list if it is repeated or, where the catalogue lacks it, if it has a comma."""
+    holder, field = list_at(kind, edit.path), field_at(kind, edit.path)
+    if field is None or field.shape is not Shape.SETTINGS or edit.path == field.path:
+        return holder
     if isinstance(edit.before, list):
-        return field
-    setting = lookup(Scope(field.scope), edit.path[-1])
-    is_list = isinstance(setting.type, CommaList) if setting else "," in (edit.before or "")
-    return field if is_list else None
-
-
-def _entries(field: Field, value: Any) -> dict[str, Any]:
-    """Each entry under the key that identifies it, so that `bf_window=1` and `bf_window=2` are one entry."""
-    if field.shape is Shape.SETTINGS:
-        items = [item.strip() for text in all_values(value or []) for item in parsers.items(text)]
-        return {item.partition("=")[0].lower(): item for item in items if item}
-    return {_key(entry): entry for entry in value or ()}
-
-
-def _key(entry: Any) -> str:
-    if isinstance(entry, str):
-        return entry
-    if is_filter_script(entry):
-        return FILTER_SCRIPT_PREFIX  # Its name ends in its version.
-    if "name" in entry:
-        return str(entry["name"])
-    return str(*entry.values()) if len(entry) == 1 else json.dumps(entry, sort_keys=True, ensure_ascii=False)
+        return holder or ListField(field, CommaList())
+    is_known = lookup(Scope(field.scope), edit.path[-1])
+    return holder if is_known or "," in (edit.before or "") else None

@@ -1,9 +1,14 @@
-"""Merge patches (RFC 7386): checking what people ask for, and expanding it into one target's edits."""
+"""Merge patches (RFC 7386): checking what people ask for, and expanding it into one target's edits.
 
+In place of a list's new value, a patch may give `{"add": [...], "remove": [...]}`.
+"""
+
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pcsdash.pcs.edits import Edit, applied, diff, patch_of
+from pcsdash.pcs.entries import ListField, list_at
 from pcsdash.pcs.fields import (
     IDLE_TIME,
     QUEUE_GROUPS,
@@ -14,6 +19,7 @@ from pcsdash.pcs.fields import (
     field_at,
     fields_of,
     is_system_tag,
+    label_at,
 )
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.model import faults, shape_of
@@ -68,6 +74,17 @@ def as_it_stands(kind: Kind, spec: Spec) -> Patch:
     return patch_of(Edit(path, None, dig(spec, path)) for path in (SLURM_SETTINGS, _HARMLESS[kind]))
 
 
+def patch_leaves(kind: Kind, patch: Patch, prefix: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Each value that the patch names, with its path. Entries to add and remove are one value."""
+    for key, value in patch.items():
+        path = (*prefix, key)
+        field = field_at(kind, path)
+        if isinstance(value, Mapping) and (field is None or (field.is_map and field.path == path)):
+            yield from patch_leaves(kind, value, path)
+        else:
+            yield path, value
+
+
 def blank(kind: Kind) -> Spec:
     return normalise(kind, {})
 
@@ -84,6 +101,8 @@ def _edits(kind: Kind, spec: Spec, patch: Patch) -> list[Edit]:
     wanted = []
     for path, value in _requests(kind, spec, patch, ()):
         before = value_at(kind, spec, path)
+        if isinstance(value, Mapping):
+            value = _with_entries(kind, path, before, value)
         if not same(kind, path, before, value):
             wanted.append(Edit(path, before, _checked(_field(kind, path), path, value)))
     after = applied(kind, spec, wanted)
@@ -92,6 +111,44 @@ def _edits(kind: Kind, spec: Spec, patch: Patch) -> list[Edit]:
         if not applies(field, after) and edit.after != field.default:
             raise InvalidPatch(f"{field.label} needs {_condition(field)}.")
     return diff(kind, spec, after)
+
+
+def _with_entries(kind: Kind, path: Path, before: Any, asked: Patch) -> Any:
+    """The list at this path, after the entries that a patch adds and removes."""
+    label = label_at(kind, path)
+    if not (holder := list_at(kind, path)):
+        raise InvalidPatch(f"{label} is not a list, so it takes a value, not entries to add or remove.")
+    if (
+        not asked
+        or asked.keys() - {"add", "remove"}
+        or not all(type(each) is list for each in asked.values())
+    ):
+        raise InvalidPatch(f'{label} takes a whole value, or {{"add": [...], "remove": [...]}}.')
+    if holder.syntax and isinstance(before, list):
+        raise InvalidPatch(f"{label} is set {len(before)} times, so it is unclear which list to change.")
+    add = [entry for each in asked.get("add", ()) for entry in _entries_in(holder, each, label)]
+    remove = {
+        holder.name_of(entry)
+        for each in asked.get("remove", ())
+        for entry in ([each] if type(each) is str and not holder.syntax else _entries_in(holder, each, label))
+    }
+    for name, count in Counter([*map(holder.name_of, add), *remove]).items():
+        if count > 1:
+            raise InvalidPatch(f"{label}: the entry {name!r} is given twice. Add it once, or remove it.")
+    return holder.changed(before, add, remove)
+
+
+def _entries_in(holder: ListField, given: Any, label: str) -> list[Any]:
+    """The entries in one item of `add` or `remove`, checked and in their normal form."""
+    if holder.syntax:
+        if type(given) is not str or not holder.entries(given):
+            raise InvalidPatch(f"Each entry of {label} must be text, and not empty.")
+        return [entry.strip() for entry in holder.entries(given)]
+    shape = shape_of(holder.field).member
+    if type(given) is str and len(members := getattr(shape, "members", ())) == 1:
+        given = dict.fromkeys(members, given)
+    _refuse(faults(shape, given, f"An entry of {label}"))
+    return list(normal_value(holder.field, [given]))
 
 
 def _condition(field: Field) -> str:

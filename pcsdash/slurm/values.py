@@ -186,6 +186,10 @@ class CommaList(ValueType):
     def check_entry(self, name: str, entry: str, version: str | None) -> Iterator[Objection]:
         raise NotImplementedError
 
+    def name_of(self, entry: str) -> str:
+        """What identifies an entry, so that `bf_window=1` and `BF_Window=2` are the same one."""
+        return entry.partition("=")[0].strip().lower()
+
 
 @dataclass(frozen=True)
 class Flags(CommaList):
@@ -232,6 +236,14 @@ class ListOf(CommaList):
     def check_entry(self, name: str, entry: str, version: str | None) -> Iterator[Objection]:
         if not re.fullmatch(self.pattern, entry, re.ASCII | re.IGNORECASE):
             yield refusal("invalid_value", f"{entry} is not valid in {name}, which must be {self.hint}.")
+
+
+@dataclass(frozen=True)
+class Labels(ListOf):
+    """Names that the site chooses, such as licenses, perhaps with a count. Slurm minds their letter case."""
+
+    def name_of(self, entry: str) -> str:
+        return re.sub(r":[0-9]+[kKmMgGtTpP]?$", "", entry.strip())
 
 
 @dataclass(frozen=True)

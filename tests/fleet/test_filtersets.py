@@ -48,3 +48,19 @@ def test_place_status_and_search(found, account):
 
 def test_a_bad_value_selects_nothing(found):
     assert found(kind="nope") == found(has="\x00") == found(tag="\ud800") == set()
+
+
+def test_an_entry_of_a_list_is_found_by_its_name_or_whole(found, sandbox, sync):
+    sandbox.add_cluster("five", settings={"Licenses": "ansys:1,matlab:5", "Prolog": "/a,b"})
+    sandbox.add_cluster("fifty", settings={"licenses": "Matlab:50,c++:1"})
+    sync()
+    assert found(has="Licenses=matlab") == {"five", "fifty"}
+    assert found(has="Licenses=matlab:5") == {"five"}
+    assert found(has="Licenses=c++") == {"fifty"}
+    assert found(has="Licenses=mat") == found(has="Prolog=b") == set()
+    assert found(lacks="Licenses=ansys", q="fi") == {"fifty"}
+
+
+def test_a_clusters_tag_selects_its_children(found):
+    assert found(cluster_tag="Env=prod") == {"new", "cpu"}
+    assert found(cluster_tag="Env=dev") == set()

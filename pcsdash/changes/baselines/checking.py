@@ -19,10 +19,10 @@ from pcsdash.fleet.filtersets import ResourceFilter
 from pcsdash.fleet.models import Location, Problem, Resource, Revision
 from pcsdash.fleet.models.problem import ProblemQuerySet
 from pcsdash.fleet.problems import Finding, reconcile
-from pcsdash.pcs.edits import Edit, leaves
+from pcsdash.pcs.edits import Edit
 from pcsdash.pcs.fields import fields_of, label_at
 from pcsdash.pcs.kinds import Kind
-from pcsdash.pcs.patches import InvalidPatch, expand
+from pcsdash.pcs.patches import InvalidPatch, expand, patch_leaves
 from pcsdash.pcs.paths import dig
 from pcsdash.pcs.spec import Spec, path_in
 
@@ -50,7 +50,7 @@ def problems_of(baseline: Baseline) -> ProblemQuerySet:
 def departures(baseline: Baseline, among: Q | None = None) -> dict[int, str]:
     """A description of each departure, by the resource's primary key."""
     kind, patch = Kind(baseline.kind), baseline.patch
-    paths = [path for path, _ in leaves(patch)]
+    paths = [path for path, _ in patch_leaves(kind, patch)]
     resources = selected(baseline).filter(among or Q())
     if "tags" in patch:
         resources = resources.filter(tags_known=True)
@@ -107,8 +107,10 @@ def check_moved() -> None:
     # Each run's period overlaps the previous one, because a run may start late and a sync may commit late.
     within = timedelta(seconds=2 * settings.SYNC_SECONDS + 120)
     moved = Revision.objects.filter(at__gte=timezone.now() - within).values("resource")
+    with_children = Resource.objects.filter(Q(pk__in=moved) | Q(cluster__in=moved)).values("pk")
     for baseline in Baseline.objects.all():
-        check(baseline, moved if baseline.is_checked else None)
+        among = with_children if baseline.cluster_tag else moved
+        check(baseline, among if baseline.is_checked else None)
 
 
 def _reconcile(baseline: Baseline, location: Location, resources: list[Resource]) -> None:

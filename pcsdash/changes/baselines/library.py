@@ -8,17 +8,19 @@ from django.db.models import Q, QuerySet
 from django.http import Http404
 from django.utils import timezone
 
-from pcsdash.access.models import Account, Role, User
+from pcsdash.access.models import Role, User
 from pcsdash.access.scope import require, scoped
 from pcsdash.audit.log import log, transaction
 from pcsdash.changes import tasks
 from pcsdash.changes.drafts import MAX_REASON
 from pcsdash.changes.models import Baseline
+from pcsdash.changes.selectors import account_id_for, checked_tag
 from pcsdash.fleet.accounts import checked_regions
 from pcsdash.fleet.problems import resolve_all
 from pcsdash.pcs.edits import Edit, leaves
-from pcsdash.pcs.fields import Shape, field_at, fields_of
+from pcsdash.pcs.fields import Field, Shape, field_at, fields_of
 from pcsdash.pcs.kinds import Kind
+from pcsdash.pcs.model import shape_of
 from pcsdash.pcs.patches import InvalidPatch, Patch, blank, expand
 from pcsdash.pcs.paths import put
 from pcsdash.refusals import Invalid, checked_text
@@ -41,6 +43,7 @@ class Definition:
     region: str = ""
     tag: str = ""
     name_pattern: str = ""
+    cluster_tag: str = ""
 
 
 def visible_to(user: User) -> QuerySet[Baseline]:
@@ -84,29 +87,18 @@ def _locked(user: User, baseline: Baseline) -> Baseline:
 
 
 def _checked(user: User, definition: Definition) -> dict[str, Any]:
-    tag = checked_text("The tag", definition.tag, 400)
-    if tag.startswith("="):
-        raise Invalid("The tag needs a key, as in env=prod.")
     _check_patch(definition.kind, definition.patch)
     return {
         "name": checked_text("A name", definition.name, 100, required=True),
         "description": checked_text("The description", definition.description, MAX_REASON),
         "kind": definition.kind.value,
         "patch": definition.patch,
-        "account_id": _account_id(user, checked_text("The account", definition.account, 200)),
+        "account_id": account_id_for(user, definition.account),
         "region": checked_regions([definition.region])[0] if definition.region else "",
-        "tag": tag,
+        "tag": checked_tag("The tag", definition.tag),
+        "cluster_tag": checked_tag("The cluster's tag", definition.cluster_tag),
         "name_pattern": checked_text("The name pattern", definition.name_pattern, 128),
     }
-
-
-def _account_id(user: User, text: str) -> str | None:
-    if not text:
-        return None
-    accounts = scoped(user, Account.objects.all())
-    if not (account := accounts.filter(pk=text).first() or accounts.filter(name=text).first()):
-        raise Invalid(f"There is no account {text!r}.")
-    return account.pk
 
 
 def _check_patch(kind: Kind, patch: Patch) -> None:
@@ -121,7 +113,7 @@ def _check_patch(kind: Kind, patch: Patch) -> None:
         if row.only_if:
             put(roomy, row.only_if[0], row.only_if[1][0])
         if row.required:
-            put(roomy, row.path, "?")
+            put(roomy, row.path, _any_value(row))
     try:
         edits = expand(kind, roomy, patch)
     except InvalidPatch as refusal:
@@ -133,6 +125,14 @@ def _check_patch(kind: Kind, patch: Patch) -> None:
                 for finding in check_setting(Scope(field.scope), edit.path[-1], value):
                     if finding.refused:
                         raise Invalid(finding.message)
+
+
+def _any_value(row: Field) -> Any:
+    """A required list gets an entry of the right form, since a patch may add to it."""
+    if row.shape is not Shape.LIST:
+        return "?"
+    members = getattr(shape_of(row).member, "members", None)
+    return [dict.fromkeys(members, "?") if members else "subnet-00000000"]
 
 
 def _values_of(baseline: Baseline) -> dict[str, Any]:

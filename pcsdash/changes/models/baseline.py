@@ -5,7 +5,8 @@ from django.db import models
 from pcsdash.access.models import Account
 from pcsdash.audit.log import Subject
 from pcsdash.fleet.models.mirror import KINDS
-from pcsdash.pcs.edits import leaves
+from pcsdash.pcs.kinds import Kind
+from pcsdash.pcs.patches import patch_leaves
 
 SOURCE_PREFIX = "baseline:"
 
@@ -22,6 +23,7 @@ class Baseline(models.Model):
     account = models.ForeignKey(Account, models.CASCADE, null=True, related_name="baselines")
     region = models.CharField(max_length=32, blank=True)
     tag = models.CharField(max_length=400, blank=True)
+    cluster_tag = models.CharField(max_length=400, blank=True)
     name_pattern = models.CharField(max_length=128, blank=True)
 
     saved_by = models.CharField(max_length=150)
@@ -56,6 +58,7 @@ class Baseline(models.Model):
             "account": self.account_id,
             "region": self.region,
             "tag": self.tag,
+            "cluster_tag": self.cluster_tag,
             "name": self.name_pattern,
         }
         return {name: value for name, value in parts.items() if value}
@@ -70,4 +73,4 @@ class Baseline(models.Model):
         ]
 
     def _paths(self) -> list[list[str]]:
-        return [[key.lower() for key in path] for path, _ in leaves(self.patch)]
+        return [[key.lower() for key in path] for path, _ in patch_leaves(Kind(self.kind), self.patch)]

@@ -17,6 +17,7 @@ from pcsdash.slurm.values import (
     Choice,
     Exactly,
     Flags,
+    Labels,
     ListOf,
     Number,
     PortRange,
@@ -131,7 +132,7 @@ SETTINGS = (
     ),
     _setting(
         "Licenses",
-        ListOf(r"[^\s:]+(:[0-9]+)?", "licenses as name or name:count"),
+        Labels(r"[^\s:]+(:[0-9]+)?", "licenses as name or name:count"),
         "Software licenses that jobs can reserve, and how many there are.",
     ),
     _setting(

@@ -7,9 +7,8 @@ from pcsdash.slurm.values import (
     COUNT,
     MAX_16_BITS,
     MEGABYTES,
-    NAMES,
     Flags,
-    ListOf,
+    Labels,
     Number,
     Ranges,
 )
@@ -18,10 +17,10 @@ _setting = partial(Setting, Scope.NODE_GROUP)
 
 SETTINGS = (
     _setting("CpuSpecList", Ranges("CPU IDs"), "CPUs reserved for the system, which jobs cannot use."),
-    _setting("Features", NAMES, "Labels that jobs can ask for with --constraint."),
+    _setting("Features", Labels(r"\S+", "names"), "Labels that jobs can ask for with --constraint."),
     _setting(
         "Gres",
-        ListOf(r"[^\s:]+(:[^\s:]+){0,3}", "resources as name:count or name:type:count"),
+        Labels(r"[^\s:]+(:[^\s:]+){0,3}", "resources as name:count or name:type:count"),
         "GPUs and other resources on each node. Each needs a GRES record.",
     ),
     _setting("MemSpecLimit", MEGABYTES, "Memory reserved for the system, which jobs cannot use."),

@@ -29,6 +29,10 @@ class BaselineForm(forms.Form):
         super().__init__(data, initial=initial)
         if kind is not Kind.CLUSTER:
             self.fields["tag"].help_text = f"key, or key=value, on the {kind.label} and not on its cluster"
+        if kind is not Kind.CLUSTER or initial.get("cluster_tag"):
+            self.fields["cluster_tag"] = forms.CharField(
+                label="Cluster's tag", required=False, max_length=400, help_text="key, or key=value"
+            )
         accounts = scoped(user, Account.objects.order_by("name"), Role.OPERATOR).values_list("pk", "name")
         everywhere = [("", "All accounts")] if may(user, Role.OPERATOR, [None]) else []
         self.fields["account"] = forms.ChoiceField(

@@ -15,8 +15,8 @@ from pcsdash.changes.baselines import checking, fixing, library
 from pcsdash.changes.drafts import MAX_TARGETS
 from pcsdash.changes.models import Baseline
 from pcsdash.lists.paging import capped_count
-from pcsdash.pcs.edits import leaves
 from pcsdash.pcs.kinds import Kind
+from pcsdash.pcs.patches import patch_leaves
 from pcsdash.web.baselines.forms import BaselineForm
 from pcsdash.web.downloads import csv_export, wants_csv
 from pcsdash.web.editing.patch_form import PatchForm
@@ -38,6 +38,7 @@ def baseline_list(request: UserRequest) -> HttpResponseBase:
     baselines = library.visible_to(request.user).select_related("account")
     if wants_csv(request):
         header = ["Name", "Kind", "Departing", "Account", "Region", "Tag", "Named", "Patch", "Why", "Saved"]
+        header += ["Cluster tag"]
         cells = _csv_rows(request, list(baselines.order_by("name")))
         return csv_export(request, "the baseline list", "baselines.csv", header, cells)
     page = page_of(request, baselines, ["name"])
@@ -123,9 +124,13 @@ def fix(request: UserRequest, pk: int, *, everything: bool) -> HttpResponse:
 def _demands(baseline: Baseline) -> list[tuple[str, str | None]]:
     """Each leaf of the patch in words. None means that it must not be set."""
     kind, demands = Kind(baseline.kind), []
-    for leaf, value in leaves(baseline.patch):
+    for leaf, value in patch_leaves(kind, baseline.patch):
         (label, entry), field = label_of(leaf, kind), field_of(leaf, kind)
         name = f"Tag {entry}" if leaf[0] == "tags" and entry else entry or label
+        if isinstance(value, dict):
+            rules = (("must include", value.get("add")), ("must not include", value.get("remove")))
+            demands += [(f"{name} {rule}", value_words(field, entries)) for rule, entries in rules if entries]
+            continue
         wanted = field.default if field and value in (None, []) else value
         demands.append((name, None if wanted is None else value_words(field, wanted) or '""'))
     return demands
@@ -136,7 +141,8 @@ def _csv_rows(request: UserRequest, baselines: Sequence[Baseline]) -> Iterator[l
     for it in baselines:
         selector = [it.account.name if it.account else "", it.region, it.tag, it.name_pattern]
         patch = json.dumps(it.patch, ensure_ascii=False)
-        yield [it.name, it.get_kind_display(), counts[it.pk], *selector, patch, it.description, it.saved_at]
+        about = [it.name, it.get_kind_display(), counts[it.pk]]
+        yield [*about, *selector, patch, it.description, it.saved_at, it.cluster_tag]
 
 
 urlpatterns = [

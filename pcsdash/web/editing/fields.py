@@ -11,9 +11,11 @@ from pcsdash.aws.pickers import Picker
 from pcsdash.pcs.fields import Field, Shape, is_system_tag, own_tags
 from pcsdash.pcs.model import faults, shape_of
 from pcsdash.slurm.catalogue import Scope
+from pcsdash.slurm.parsers import items
+from pcsdash.slurm.settings import all_values
 from pcsdash.web.editing.controls import Checkboxes, Choice, Control, Group, Number, Rows, Text, YesNo
 from pcsdash.web.editing.hints import MEMBER_LABELS, NOUNS, PICKERS, hint_for
-from pcsdash.web.editing.pairs import Pairs, Pasting
+from pcsdash.web.editing.pairs import Pairs, Pasting, Settings
 from pcsdash.web.wording import value_words
 
 
@@ -83,6 +85,37 @@ class NamesField(forms.Field):
 
     def clean(self, value: Any) -> list[str]:
         return self.names if value is None else self.widget.parse(value, self.names) or []
+
+
+class EntriesField(forms.Field):
+    """Entries to add or to remove: a list of them for an array, or one for each setting of a map."""
+
+    widget: Control
+
+    def __init__(self, row: Field, verb: str, opened: Any) -> None:
+        self.row, self.opened = row, opened
+        control: Control
+        if row.scope:
+            control, label = Settings(Scope(row.scope), "entry"), f"{row.label}: entries to {verb}"
+            hint = "For a comma-separated list. Its other entries stay." if verb == "add" else ""
+        else:
+            noun = _noun(row.path[-1])
+            box = Text({"aria-label": f"{noun.capitalize()} to {verb}", **_listing(PICKERS.get(row.key))})
+            control, label, hint = Rows(box, noun), f"{row.label} to {verb}", ""
+        super().__init__(
+            widget=control, label=label, help_text=hint, initial=control.show(opened), required=False
+        )
+
+    def clean(self, value: Any) -> Any:
+        given = self.opened if value is None else self.widget.parse(value, ())
+        if not (given and self.row.scope):
+            return given
+        if not all(name and all(all_values(texts)) for name, texts in given.items()):
+            raise ValidationError("Each row needs the name of a setting, and an entry.")
+        return {
+            name: [each for text in all_values(texts) for each in items(text)]
+            for name, texts in given.items()
+        }
 
 
 def control_for(row: Field, opened: Any = None, offered: Mapping[str, str] | None = None) -> Control:

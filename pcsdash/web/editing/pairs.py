@@ -85,8 +85,8 @@ class Pairs(Rows):
 class Settings(Pairs):
     """A list of Slurm settings, in which a name may repeat."""
 
-    def __init__(self, scope: Scope) -> None:
-        super().__init__("setting", scope)
+    def __init__(self, scope: Scope, noun: str = "setting") -> None:
+        super().__init__(noun, scope)
 
     def parse(self, state: Sequence[Row], exact: Container[str]) -> Any:
         return (

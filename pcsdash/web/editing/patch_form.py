@@ -7,20 +7,22 @@ from django import forms
 from django.http import QueryDict
 
 from pcsdash.fleet.models import Location
-from pcsdash.pcs.edits import Edit, leaves, patch_of
+from pcsdash.pcs.edits import Edit, patch_of
+from pcsdash.pcs.entries import list_at
 from pcsdash.pcs.fields import CLI_FILTER, QUEUE_GROUPS, VERSION, Field, Path, Shape, fields_of, is_system_tag
 from pcsdash.pcs.kinds import Kind
-from pcsdash.pcs.patches import Patch
+from pcsdash.pcs.patches import Patch, patch_leaves
 from pcsdash.slurm.catalogue import Scope
 from pcsdash.slurm.checks import check_setting
 from pcsdash.slurm.settings import all_values
 from pcsdash.slurm.versions import KNOWN_VERSIONS
-from pcsdash.web.editing.fields import NamesField, SpecField
+from pcsdash.web.editing.fields import EntriesField, NamesField, SpecField
 from pcsdash.web.editing.hints import consequence_of
 from pcsdash.web.editing.layout import TableForm, shown_if
 from pcsdash.web.editing.spec_forms import FILTER_ON, version_label
 
 _LEAVE = ("", "Leave as it is")
+_VERBS = ("add", "remove")
 FILTER_SWITCH = {"on": FILTER_ON, "off": None}
 
 
@@ -36,7 +38,7 @@ class PatchForm(TableForm):
         super().__init__(data)
         self.kind, self.location, self.patch = kind, location, patch or {}
         # Each field takes its own leaves out, so what remains is what has no control.
-        self.kept: dict[Path, Any] = dict(leaves(self.patch))
+        self.kept: dict[Path, Any] = dict(patch_leaves(kind, self.patch))
         if kind is Kind.CLUSTER:
             self._add_filter_switch()
         for row in self.rows():
@@ -62,6 +64,10 @@ class PatchForm(TableForm):
 
     def _add_map(self, row: Field) -> None:
         entries = {path[-1]: self.kept.pop(path) for path in list(self.kept) if path[:-1] == row.path}
+        lists = {name: entries.pop(name) for name in list(entries) if isinstance(entries[name], dict)}
+        for verb in _VERBS if row.scope else ():
+            opened = {name: ",".join(asked[verb]) for name, asked in lists.items() if asked.get(verb)}
+            self.fields[f"{row.key}:{verb}-entries"] = EntriesField(row, verb, opened)
         to_set = SpecField(row, {name: value for name, value in entries.items() if value is not None})
         to_set.label = f"{row.label} to set"
         self.fields[row.key] = to_set
@@ -72,6 +78,14 @@ class PatchForm(TableForm):
         named, value = row.path in self.kept, self.kept.pop(row.path, None)
         mode = "" if not named else "clear" if value in (None, "", []) else "set"
         choices = [_LEAVE, ("set", "Set to")]
+        lists = value if isinstance(value, dict) else {}
+        if row.shape is Shape.LIST:
+            choices.append(("entries", "Add or remove entries"))
+            for verb in _VERBS:
+                self.fields[f"{row.key}:{verb}-entries"] = EntriesField(row, verb, lists.get(verb))
+            mode, value = ("entries", None) if lists else (mode, value)
+        elif lists:
+            self.kept[row.path], mode, value = lists, "", None
         if not row.required or mode == "clear":
             choices.append(("clear", "Clear" if row.default is None else "Reset to the default"))
         widget = forms.Select({"aria-label": f"What to do with {row.label}"})
@@ -84,6 +98,9 @@ class PatchForm(TableForm):
 
     def entry(self, row: Field) -> dict[str, Any]:
         entry = {**super().entry(row), "consequence": consequence_of(row)}
+        names = [name for verb in _VERBS if (name := f"{row.key}:{verb}-entries") in self.fields]
+        condition = {} if row.is_map else {"shown_if": shown_if(f"{row.key}:mode", "entries")}
+        entry["entry_fields"] = [{"field": self[name], **condition} for name in names]
         if not row.is_map:
             mode = f"{row.key}:mode"
             return {**entry, "mode": self[mode], "control_shown_if": shown_if(mode, "set")}
@@ -115,6 +132,11 @@ class PatchForm(TableForm):
 
     def _asked_of_value(self, row: Field) -> Mapping[Path, Any]:
         mode = self.cleaned_data.get(f"{row.key}:mode")
+        if mode == "entries":
+            self.errors.pop(row.key, None)
+            if not (asked := self._entries_asked(row)):
+                self.add_error(f"{row.key}:add-entries", "Give an entry to add or to remove.")
+            return {row.path: asked}
         if mode != "set":
             # Its control is hidden, so an error in it could not be fixed.
             self.errors.pop(row.key, None)
@@ -144,4 +166,20 @@ class PatchForm(TableForm):
             ):
                 if finding.refused:
                     self.add_error(row.key, finding.message)
-        return {(*row.path, name): value for name, value in {**dict.fromkeys(to_remove), **to_set}.items()}
+        asked: dict[str, Any] = {**dict.fromkeys(to_remove), **to_set}
+        whole = set(map(folded, asked))
+        for verb, lists in self._entries_asked(row).items():
+            for name, entries in lists.items():
+                if folded(name) in whole:
+                    fault = f"{name} is also being set or removed whole. Choose one or the other."
+                elif not list_at(self.kind, (*row.path, name)):
+                    fault = f"{name} is not a list. Give it among the settings to set."
+                else:
+                    asked.setdefault(name, {})[verb] = entries
+                    continue
+                self.add_error(f"{row.key}:{verb}-entries", fault)
+        return {(*row.path, name): value for name, value in asked.items()}
+
+    def _entries_asked(self, row: Field) -> dict[str, Any]:
+        given = {verb: self.cleaned_data.get(f"{row.key}:{verb}-entries") for verb in _VERBS}
+        return {verb: entries for verb, entries in given.items() if entries}

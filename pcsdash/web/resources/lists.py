@@ -26,8 +26,8 @@ STATUSES = (ACTIVE, *sorted({*TRANSITIONS, SUSPENDED, UPDATE_FAILED, "CREATE_FAI
 _OF_NODES, _OF_ALL = ("instance_type", "ami"), ("tag", "has", "lacks", "problems")
 MORE_FILTERS = {
     Kind.CLUSTER: ("name", "version", *_OF_NODES, *_OF_ALL),
-    Kind.NODE_GROUP: ("name", "cluster", "version", *_OF_NODES, *_OF_ALL),
-    Kind.QUEUE: ("name", "cluster", "version", *_OF_ALL),
+    Kind.NODE_GROUP: ("name", "cluster", "cluster_tag", "version", *_OF_NODES, *_OF_ALL),
+    Kind.QUEUE: ("name", "cluster", "cluster_tag", "version", *_OF_ALL),
 }
 
 

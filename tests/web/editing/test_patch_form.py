@@ -93,3 +93,16 @@ def test_a_stored_patch_comes_back_from_an_untouched_form_as_it_was(read_form, k
     form = PatchForm(data, kind, patch)
     assert form.is_valid(), form.errors
     assert form.patch == patch
+
+
+def test_entries_are_asked_for_and_survive_reopening(read_form):
+    patch = {
+        "subnetIds": {"add": ["subnet-00000001"], "remove": ["subnet-00000002"]},
+        "slurmConfiguration": {"slurmCustomSettings": {"Features": {"add": ["a", "b"], "remove": ["c"]}}},
+        "nodeLifecycleActions": {"stages": {"nodeReady": {"remove": ["mount"]}}},
+    }
+    data = QueryDict(mutable=True)
+    for name, values in read_form(PatchForm(None, Kind.NODE_GROUP, patch)).data.items():
+        data.setlist(name, values)
+    form = PatchForm(data, Kind.NODE_GROUP, patch)
+    assert (form.errors, form.patch) == ({}, patch)
