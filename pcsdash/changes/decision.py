@@ -101,6 +101,7 @@ class Read:
     situation: Situation | None = None  # the rest of its cluster, read only if the step may send
     dropped: Sequence[Edit] = ()  # unnamed values that went missing as the update showed: see `record()`
     started: datetime | None = None  # when the read of an existing target began
+    later_deletes: Sequence[tuple[Relative, list[Edit]]] = ()  # their targets as now, and their steps' edits
 
 
 @dataclass(frozen=True)
@@ -249,7 +250,8 @@ def _prepare(facts: Facts, read: Read) -> Decision:
     assert document
     address = Address(facts.kind, document.get("clusterId") or document["id"], document["id"])
     if facts.operation is Operation.DELETE:
-        return _obstacle(facts, read.situation) or Send(delete_call(address), facts.edits, mark_of(document))
+        obstacle = _obstacle(facts, read.situation) or _later_conflict(read)
+        return obstacle or Send(delete_call(address), facts.edits, mark_of(document))
     edits = _left_to_send(facts, read.spec, document["status"])
     # Values that show during somebody else's update may still be rolled back.
     if not edits and (is_settled(document["status"]) or facts.phase is not Phase.UNSENT):
@@ -292,9 +294,7 @@ def _obstacle(facts: Facts, situation: Situation) -> Wait | End | None:
 def _changed_since_preview(facts: Facts, situation: Situation) -> str:
     kind, spec = facts.kind, situation.target.spec
     if facts.operation is Operation.DELETE:
-        # A delete's edits hold the whole spec that was previewed.
-        previewed = applied(kind, {}, [edit.inverse() for edit in facts.edits])
-        changed = diff(kind, previewed, storable(spec))
+        changed = _changed_before_delete(situation.target, facts.edits)
     else:
         changed = conflicts(kind, spec, situation.edits) if facts.operation is Operation.UPDATE else []
     if changed:
@@ -302,6 +302,23 @@ def _changed_since_preview(facts: Facts, situation: Situation) -> str:
     verdict = review(situation)
     new = [each for each in verdict.warnings if (each.code, each.subject) not in facts.previewed_warnings]
     return " ".join(notice.message for notice in verdict.refusals + new)
+
+
+def _changed_before_delete(target: Relative, edits: list[Edit]) -> list[Edit]:
+    """A delete's edits hold the whole spec that was previewed."""
+    previewed = applied(target.kind, {}, [edit.inverse() for edit in edits])
+    return diff(target.kind, previewed, storable(target.spec))
+
+
+def _later_conflict(read: Read) -> End | None:
+    """A delete cannot be undone, so none is sent if a later one of its change would be a conflict."""
+    for target, edits in read.later_deletes:
+        if changed := _changed_before_delete(target, edits):
+            reason = f"The {target.kind.label} {target.name} has changed since the preview."
+            return End(
+                StepState.CONFLICT, f"{reason} {describe_conflicts(target.kind, target.spec, changed)}"
+            )
+    return None
 
 
 def waiting_for(situation: Situation) -> str:

@@ -11,6 +11,7 @@ from pcsdash.aws import pcs
 from pcsdash.aws.calls import ready
 from pcsdash.aws.credentials import Patience
 from pcsdash.aws.errors import AwsError, NoAnswer, Throttled
+from pcsdash.changes import drafts
 from pcsdash.changes.decision import Facts, Phase, Read, StillBusy, Unread, is_settled
 from pcsdash.changes.models import Step
 from pcsdash.changes.situations import situation_of, situation_of_new
@@ -19,8 +20,9 @@ from pcsdash.fleet.crawl import Crawl
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.fleet.reading import Reading, read
 from pcsdash.fleet.record import record
-from pcsdash.pcs.edits import diff, load_edits
+from pcsdash.pcs.edits import Edit, diff, load_edits
 from pcsdash.pcs.kinds import TRANSITIONS, Address, Kind, Operation
+from pcsdash.pcs.situation import Relative
 from pcsdash.text import storable
 
 _LOCKED = Unread("Waiting for another change to finish here.")
@@ -73,8 +75,10 @@ def _read_afresh(step: Step, facts: Facts, location: Location) -> Read | Unread:
         ready(step.writer, "pcs")
     if not step.arn:
         return _read_for_create(step, facts, location)
+    later_deletes = []
     if facts.may_send:
         read_family(step, location)
+        later_deletes = _later_deletes(step)
     reading = read_target(step, location)
     if reading.document is None:
         return Read(None, {})
@@ -88,7 +92,19 @@ def _read_afresh(step: Step, facts: Facts, location: Location) -> Read | Unread:
     # The mirror may have kept another read. The call is built on ours, so ours is the one to judge.
     resource.status, resource.spec = reading.document["status"], spec
     situation = situation_of(facts.operation, resource, [], restoring=step.change.restores)
-    return replace(found, situation=situation)
+    return replace(found, situation=situation, later_deletes=later_deletes)
+
+
+def _later_deletes(step: Step) -> list[tuple[Relative, list[Edit]]]:
+    """Each gets its own Get, since a listing need not show that a resource has changed."""
+    if step.operation != Operation.DELETE:
+        return []
+    steps = step.change.steps.filter(operation=Operation.DELETE, position__gt=step.position)
+    edits = {each.arn: each.edits for each in steps}
+    targets = Resource.objects.live().filter(arn__in=edits).order_by("pk")
+    drafts.refresh(list(targets))
+    step.renew()
+    return [(target.relative, edits[target.arn]) for target in targets.all()]
 
 
 def _read_for_create(step: Step, facts: Facts, location: Location) -> Read | Unread:

@@ -190,3 +190,17 @@ def test_deleting_a_group_that_was_scaled_since_the_preview_is_a_conflict(
     step = carry_out(change).steps.get()
     assert (step.state, sandbox.writes) == ("conflict", [])
     assert "Minimum instances is now 200, where 0 was expected." in step.error
+
+
+def test_no_dependant_is_deleted_if_a_later_target_has_changed(cluster, sandbox, sync, admin, work):
+    sandbox.behaviour.modified_at_moves_on_update = False
+    group = sandbox.add_node_group(cluster, "compute", scaling=(0, 0))
+    sandbox.add_queue(cluster, "batch", node_groups=[group])
+    sync()
+    target = Resource.objects.get(arn=cluster)
+    change = plan_delete(admin, target, target.name, "testing", with_dependants=True)
+    sandbox.edit(group, scalingConfiguration={"minInstanceCount": 200, "maxInstanceCount": 500})
+    actions.apply(admin, change, acknowledge=True)
+    work()
+    assert "node group compute has changed since the preview" in change.steps.get(state="conflict").error
+    assert not sandbox.writes
