@@ -58,6 +58,9 @@ def check(change: Change) -> None:
         if gate.paused_at and verdict.state is GateState.WAITING:
             verdict = Verdict(GateState.UNPROVEN, verdict.reason)
         _store(gate, verdict, close=verdict.state not in (GateState.WAITING, GateState.UNPROVEN))
+        if gate.paused_at and verdict.state is GateState.PASSED and not gates_of(change).open().exists():
+            change.note = "The health gate was unproven, and has since passed."
+            change.save(update_fields=["note"])
 
 
 def abandon(change: Change) -> None:

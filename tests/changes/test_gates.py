@@ -131,7 +131,9 @@ def test_an_unproven_gate_pauses_until_a_person_continues(
     change = follow(desk.run(groups(), GOOD, soak_seconds=SOAK))
     assert (follow(change)["state"], gates(change)) == ("paused", ["unproven", None])
     assert [alert.title for alert in alerts()] == [f"Change needs a decision: change {change['id']}"]
-    assert "Continue without proof" in words(client_for(operator).get(f"/changes/{change['id']}/"))
+    page = words(client_for(operator).get(f"/changes/{change['id']}/"))
+    assert "Continue without proof" in page
+    assert "Gate unproven" in page
     change = desk.follow(desk.do("resume", change))
     assert states(change) == ["succeeded", "succeeded"]
     first = change["steps"][0]["gate"]
@@ -147,6 +149,19 @@ def test_a_paused_change_still_fails_when_its_nodes_die(desk, groups, sandbox, f
     assert "2 old nodes, which may be busy" in follow(change)["note"]
     sandbox.replace_nodes(arns[0])
     assert follow(change, 2)["state"] == "failed"
+
+
+def test_a_paused_change_says_when_its_gate_has_passed_and_still_waits(desk, groups, sandbox, follow, age):
+    arns = groups()
+    change = desk.run(arns, GOOD, soak_seconds=SOAK)
+    age(SOAK)
+    assert gates(follow(change)) == ["unproven", None]
+    sandbox.replace_nodes(arns[0])
+    poll()
+    age(SOAK)
+    change = follow(change)
+    assert (change["state"], states(change)) == ("paused", ["succeeded", "pending"])
+    assert "has since passed" in change["note"]
 
 
 def test_continuing_without_proof_does_not_pass_over_a_failure_that_was_just_read(

@@ -26,6 +26,7 @@ def gate_context(change: Change, steps: list[Step]) -> dict[str, Any]:
         "checks": [(step, opened.get(step.pk), old.get(step.pk)) for step in checked],
         "gate_counts": Counter(opened[step.pk].state for step in checked if step.pk in opened).items(),
         "failed_gates": {pk for pk, gate in opened.items() if gate.state == GateState.FAILED},
+        "unproven_gates": {pk for pk, gate in opened.items() if gate.state == GateState.UNPROVEN},
         "gate_holds": bool(holding),
         "gate_unproven": any(gate.paused_at for gate in holding),
         "old_nodes": OldNodes(left, total) if left else None,
