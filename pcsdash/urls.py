@@ -21,6 +21,7 @@ PAGE_FAMILIES = (
     "problems.views",
     "reports",
     "resources.compare",
+    "resources.images",
     "resources.lists",
     "resources.versions",
     "resources.views",

@@ -54,8 +54,10 @@ class Apply(Body):
     canary: str = Field(
         default="", description="The ARN that goes first and alone. By default, the first target."
     )
-    soak_seconds: int = Field(
-        default=0, description="How long a new node must stay up before the next wave. 0: no health gate."
+    soak_seconds: int | None = Field(
+        default=None,
+        description="How long a new node must stay up before the next wave. 0: no health gate. By default "
+        "the change's own `soak_seconds`, which is 0 unless `POST images/replace` planned it.",
     )
 
 

@@ -30,6 +30,7 @@ class Start(Body):
     acknowledge: StrictBool = Field(False, description="Confirms that running jobs will be killed")
     version: str = Field("", description="The Slurm version, for an upgrade")
     amis: dict[str, str] = Field({}, description="By node group ID, to set after an upgrade")
+    parameter: str = Field("", description="Gives the other groups their AMIs, as in `POST images/replace`")
 
 
 class ChecklistOut(Schema):
@@ -50,6 +51,7 @@ class ChecklistOut(Schema):
 
 class ChecklistDetail(ChecklistOut):
     warnings: list[NoticeOut] = Field(description="What the upgrade's preview will warn of, until it is done")
+    ami_warnings: list[NoticeOut] = Field(description="What EC2 said of the groups' AMIs at the start")
 
     @staticmethod
     def resolve_warnings(checklist: Checklist) -> list[Notice]:
@@ -123,7 +125,7 @@ def start_checklist(request: ApiRequest, body: Start) -> Any:
     Nothing is planned or sent yet.
     """
     (cluster,) = planning.find_targets(request.user, [body.cluster])
-    options = body.model_dump(include={"acknowledge", "version", "amis"})
+    options = body.model_dump(include={"acknowledge", "version", "amis", "parameter"})
     return Status(201, checklists.start(request.user, cluster, body.procedure, body.reason, **options))
 
 

@@ -81,6 +81,7 @@ class StepOut(Schema):
     )
     wave: int | None = Field(description="The canary's is 0. Null until the step is released.")
     diff: list[EditOut]
+    names: dict[str, str] = Field(description="The names of the AMIs in `diff`, by ID")
     warnings: list[NoticeOut]
     impacts: list[NoticeOut]
     progress: str = Field(description="What the step is waiting for")

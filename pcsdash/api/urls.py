@@ -11,6 +11,7 @@ ROUTERS = (
     "editing",
     "accounts",
     "baselines",
+    "images",
     "problems",
     "alerts",
     "audit",

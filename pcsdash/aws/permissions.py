@@ -44,6 +44,8 @@ OPTIONAL = (
         + _actions("ec2", "DescribeInstanceTypes")
         + _actions("iam", "ListInstanceProfiles"),
     ),
+    Need("Images", "Name and check AMIs", _actions("ec2", "DescribeImages DescribeInstanceTypes")),
+    Need("ImageParameters", "Read an AMI's ID from an SSM parameter", _actions("ssm", "GetParameter")),
     Need("Attribution", "Name who made an outside change", _actions("cloudtrail", "LookupEvents")),
     Need("Instances", "Show each node group's instances", _actions("ec2", "DescribeInstances")),
     Need("Capacity", "Chart a cluster's capacity", _actions("cloudwatch", "GetMetricData")),
@@ -92,7 +94,12 @@ def optional_policy(partition: str = "aws") -> dict[str, Any]:
 
 
 def _statement(need: Need, partition: str) -> dict[str, Any]:
-    resources = {"secretsmanager": _secrets(partition), "s3": f"arn:{partition}:s3:::YOUR-BUCKET/*"}
+    resources: dict[str, str | list[str]] = {
+        "secretsmanager": _secrets(partition),
+        "s3": f"arn:{partition}:s3:::YOUR-BUCKET/*",
+        # Other parameters may hold secrets.
+        "ssm": [f"arn:{partition}:ssm:*:*:parameter/{path}" for path in ("aws/service/*", "ami/*")],
+    }
     service = need.actions[0].partition(":")[0]
     return _allow(need.sid, need.actions + need.implied, resources.get(service, "*"))
 

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from pcsdash.aws.calls import Place, call, pages
+from pcsdash.aws.images import offered_images
 
 # PCS creates these from users' launch templates. They must never be passed back to PCS.
 _PCS_OWN_TEMPLATES = "pcs-*-do-not-delete"
@@ -16,6 +17,7 @@ class Picker(StrEnum):
     SUBNETS = "subnets"
     SECURITY_GROUPS = "security-groups"
     LAUNCH_TEMPLATES = "launch-templates"
+    IMAGES = "images"
     KEY_PAIRS = "key-pairs"
     INSTANCE_TYPES = "instance-types"
     INSTANCE_PROFILES = "instance-profiles"
@@ -62,6 +64,12 @@ def _launch_templates(place: Place) -> Iterator[Option]:
             yield _option(template["LaunchTemplateId"], name, f"default version {default}, latest {latest}")
 
 
+def _images(place: Place) -> Iterator[Option]:
+    for image in offered_images(place):
+        slurm = image.slurm_versions and f"Slurm {', '.join(image.slurm_versions)}"
+        yield _option(image.id, image.name, image.architecture, slurm, image.created_on)
+
+
 def _key_pairs(place: Place) -> Iterator[Option]:
     for pair in call(place, "ec2:DescribeKeyPairs").get("KeyPairs", ()):
         yield _option(pair["KeyName"], pair.get("KeyType"))
@@ -92,6 +100,7 @@ _LISTERS: dict[Picker, Callable[[Place], Iterator[Option]]] = {
     Picker.SUBNETS: _subnets,
     Picker.SECURITY_GROUPS: _security_groups,
     Picker.LAUNCH_TEMPLATES: _launch_templates,
+    Picker.IMAGES: _images,
     Picker.KEY_PAIRS: _key_pairs,
     Picker.INSTANCE_TYPES: _instance_types,
     Picker.INSTANCE_PROFILES: _instance_profiles,

@@ -33,14 +33,15 @@ class Pace:
     not_before: datetime | None = None
     not_after: datetime | None = None
     canary: str = ""  # the ARN of the target to send first, if not the first in order
-    soak_seconds: int = 0  # how long a new node must stay up. 0 turns the health gate off.
+    # How long a new node must stay up. 0 turns the health gate off, and None leaves it as planned.
+    soak_seconds: int | None = None
 
     def check(self) -> None:
         if not 1 <= self.wave_size <= MAX_TARGETS:
             raise Invalid(f"A wave takes from 1 to {MAX_TARGETS} targets.")
         if not 0 <= self.wave_wait_seconds <= MAX_WAVE_WAIT:
             raise Invalid(f"The wait between waves must be from 0 to {MAX_WAVE_WAIT} seconds.")
-        if not 0 <= self.soak_seconds <= MAX_SOAK_SECONDS:
+        if not 0 <= (self.soak_seconds or 0) <= MAX_SOAK_SECONDS:
             raise Invalid(f"The soak time must be from 0 to {MAX_SOAK_SECONDS} seconds.")
         if any(time and timezone.is_naive(time) for time in (self.not_before, self.not_after)):
             raise Invalid("The window's times need a time zone, as in 2027-01-31T22:00:00Z.")
@@ -77,7 +78,9 @@ def apply(
         change.wave_size = 1 if pending.filter(operation=Operation.DELETE).exists() else pace.wave_size
         if pace.canary:
             _put_first(change, pace.canary)
-        change.wave_wait_seconds, change.soak_seconds = pace.wave_wait_seconds, pace.soak_seconds
+        change.wave_wait_seconds = pace.wave_wait_seconds
+        if pace.soak_seconds is not None:
+            change.soak_seconds = pace.soak_seconds
         change.not_before, change.not_after = pace.not_before, pace.not_after
         change.applied_by, change.applied_at = user, timezone.now()
         log_change(change, "applied", f"Applied {change}", user, acknowledged=codes, ticket=change.ticket)

@@ -12,6 +12,7 @@ from pcsdash.access.models import User
 from pcsdash.audit.log import transaction
 from pcsdash.aws.credentials import Patience
 from pcsdash.aws.errors import AwsError
+from pcsdash.changes import images
 from pcsdash.changes.journal import log_change
 from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.situations import situation_of
@@ -57,6 +58,7 @@ def draft_updates(
             message = f"It could not be read just now, so this preview uses the data read at {when}."
             step.warnings.append(asdict(Notice("stale", f"{message} {unread[resource.arn]}")))
         steps.append(step)
+    images.check_steps(steps)
     return steps
 
 
@@ -69,12 +71,8 @@ def step_for(resource: Resource, operation: Operation) -> Step:
 
 def judge(step: Step, situation: Situation) -> None:
     """Give the step its edits and its review."""
-    verdict = preview(situation)
     step.edit_rows = dump_edits(situation.edits)
-    step.warnings = [asdict(notice) for notice in verdict.warnings]
-    step.impacts = [asdict(notice) for notice in verdict.impacts]
-    if verdict.refusals:
-        skip(step, " ".join(refusal.message for refusal in verdict.refusals))
+    step.add_review(preview(situation))
 
 
 def skip(step: Step, why: str) -> None:

@@ -7,7 +7,7 @@ from django.http import Http404
 
 from pcsdash.access.models import Role, User
 from pcsdash.access.scope import require, scoped
-from pcsdash.changes import drafts
+from pcsdash.changes import drafts, images
 from pcsdash.changes.journal import refusals_logged, shared_subject
 from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.situations import family_of, situation_of, situation_of_new
@@ -36,7 +36,7 @@ def find_targets(user: User, arns: Sequence[str]) -> list[Resource]:
 
 
 def plan_update(
-    user: User, patches: Mapping[Resource, Request], reason: str = "", ticket: str = ""
+    user: User, patches: Mapping[Resource, Request], reason: str = "", ticket: str = "", soak_seconds: int = 0
 ) -> Change:
     """One step per target, in order. For one patch over many, pass `dict.fromkeys(targets, patch)`."""
     require(user, Role.OPERATOR, [resource.account_id for resource in patches])
@@ -44,7 +44,7 @@ def plan_update(
         _check_count(len(patches))
         steps = draft_patches(patches)
         drafts.refuse_if_all_skipped(steps)
-        return drafts.save_change(user, steps, reason, ticket)
+        return drafts.save_change(user, steps, reason, ticket, soak_seconds=soak_seconds)
 
 
 def draft_patches(patches: Mapping[Resource, Request], *, restoring: bool = False) -> list[Step]:
@@ -98,6 +98,7 @@ def draft_create(kind: Kind, parent: Location | Resource, spec: Patch, *, replac
         name=situation.target.name,
     )
     drafts.judge(step, situation)
+    images.check_steps([step])
     return step
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from django.conf import settings
 from django.db import IntegrityError
@@ -11,7 +11,7 @@ from django.utils import timezone
 from pcsdash.access.models import Role, User
 from pcsdash.access.scope import require
 from pcsdash.audit.log import transaction
-from pcsdash.changes import actions, drafts, planning
+from pcsdash.changes import actions, drafts, images, planning
 from pcsdash.changes.decision import blocked_by
 from pcsdash.changes.journal import refusals_logged
 from pcsdash.changes.models import Change, ChangeState, StepState
@@ -21,7 +21,7 @@ from pcsdash.live import progress, surveys
 from pcsdash.live.models import Checklist, Procedure
 from pcsdash.live.progress import SCALING
 from pcsdash.pcs.edits import Edit
-from pcsdash.pcs.facts import version_of
+from pcsdash.pcs.facts import instance_types, version_of
 from pcsdash.pcs.kinds import ACTIVE, UPDATE_FAILED, Kind, Operation, in_transition
 from pcsdash.pcs.patches import InvalidPatch, Patch, expand, restated
 from pcsdash.pcs.review import preview, review
@@ -65,8 +65,12 @@ def start(
     acknowledge: bool,
     version: str = "",
     amis: Mapping[str, str] | None = None,
+    parameter: str = "",
 ) -> Checklist:
-    """Start a checklist, unless it is already clear that it could not be finished."""
+    """Start a checklist, unless it is already clear that it could not be finished.
+
+    An upgrade's groups get the AMI that `amis` has for their ID, or else the SSM parameter's.
+    """
     require(user, Role.OPERATOR, [cluster.account_id])
     with refusals_logged(user, f"start the {procedure} checklist", cluster.subject):
         if cluster.kind != Kind.CLUSTER or cluster.gone_at:
@@ -80,8 +84,9 @@ def start(
         checklist.reason, checklist.due_at = reason, timezone.now()
         if checklist.is_upgrade:
             _check_upgrade(cluster, version)
-            checklist.version, checklist.amis = version, _checked_amis(groups, amis or {})
-        elif version or amis:
+            checklist.version, checklist.amis = version, _checked_amis(groups, amis or {}, parameter)
+            checklist.ami_warnings = _ami_warnings(groups, checklist.amis, version)
+        elif version or amis or parameter:
             raise Invalid("A secret rotation takes no version and no AMIs.")
         elif not surveys.secret_of(cluster):
             raise WrongState(f"{cluster.title} has no secret yet.")
@@ -268,7 +273,7 @@ def _check_upgrade(cluster: Resource, version: str, stopping: Collection[Resourc
         raise WrongState(f"AWS refuses to upgrade a cluster while {blockers}.")
 
 
-def _checked_amis(groups: list[Resource], amis: Mapping[str, str]) -> dict[str, str]:
+def _checked_amis(groups: list[Resource], amis: Mapping[str, str], parameter: str) -> dict[str, str]:
     by_id = {group.aws_id: group for group in groups}
     for group_id, ami in amis.items():
         if group_id not in by_id:
@@ -277,7 +282,30 @@ def _checked_amis(groups: list[Resource], amis: Mapping[str, str]) -> dict[str, 
             expand(Kind.NODE_GROUP, by_id[group_id].spec, {"amiId": ami})
         except InvalidPatch as refusal:
             raise Invalid(f"{by_id[group_id].title}: {refusal}") from refusal
-    return {group_id: ami for group_id, ami in amis.items() if ami}
+    chosen = {group_id: ami for group_id, ami in amis.items() if ami}
+    others = [group for group in groups if group.aws_id not in chosen]
+    for group, answer in images.resolve(parameter, others).items() if parameter else ():
+        if isinstance(answer, Invalid):
+            raise answer
+        chosen[group.aws_id] = answer
+    return chosen
+
+
+def _ami_warnings(groups: list[Resource], amis: Mapping[str, str], version: str) -> list[dict[str, str]]:
+    """Check each group's AMI against the new version now, since the upgrade cannot be undone."""
+    choices = {
+        group: images.Choice(group.location, ami, instance_types(group.spec), version)
+        for group in groups
+        if (ami := amis.get(group.aws_id) or group.spec.get("amiId"))
+    }
+    found = []
+    for group, checked in zip(choices, images.check(list(choices.values())), strict=True):
+        refusals = checked.review.refusals
+        if refusals and group.aws_id in amis:
+            raise Invalid(f"{group.title}: {refusals[0].message}")
+        notices = [*refusals, *checked.review.warnings]
+        found += [asdict(replace(each, message=f"{group.title}: {each.message}")) for each in notices]
+    return found
 
 
 def _upgrading(version: str) -> Patch:

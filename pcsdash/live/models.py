@@ -11,6 +11,7 @@ class Topic(models.TextChoices):
     # Of a region
     INSTANCES = "instances"
     LOGS = "logs"
+    IMAGES = "images"
     # Of a cluster
     CAPACITY = "capacity"
     SLURM = "slurm"
@@ -18,7 +19,7 @@ class Topic(models.TextChoices):
 
     @property
     def is_regional(self) -> bool:
-        return self in (Topic.INSTANCES, Topic.LOGS)
+        return self in (Topic.INSTANCES, Topic.LOGS, Topic.IMAGES)
 
 
 class Survey(Leased):
@@ -85,6 +86,7 @@ class Checklist(Leased):
 
     version = models.CharField(max_length=16, blank=True)  # the Slurm version to reach
     amis = models.JSONField(default=dict)  # by group ID, to set after the upgrade
+    ami_warnings = models.JSONField(default=list)  # what EC2 said of the groups' AMIs at the start
     old_amis = models.JSONField(default=dict)  # by group ID, as the upgrade left them
     sizes = models.JSONField(default=dict)  # by group ID, the scaling to restore
     # The secret's version at first, according to the "cluster" and to the "secret" itself.
@@ -113,6 +115,10 @@ class Checklist(Leased):
     @property
     def is_upgrade(self) -> bool:
         return self.procedure == Procedure.UPGRADE
+
+    @property
+    def ami_warnings_ahead(self) -> list[dict[str, str]]:
+        return [] if self.performed_at or self.ended_at else self.ami_warnings
 
     @property
     def changes(self) -> list[Change]:

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from pcsdash.audit.log import transaction
@@ -19,7 +19,7 @@ from pcsdash.aws.credentials import Patience
 from pcsdash.aws.errors import AwsError, Denied
 from pcsdash.aws.instances import Instance, list_instances
 from pcsdash.fleet.models import Location, Resource
-from pcsdash.live import evidence, instances, slurm
+from pcsdash.live import evidence, images, instances, slurm
 from pcsdash.live.models import Survey, Topic
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.paths import dig
@@ -28,9 +28,16 @@ from pcsdash.work import from_now
 
 CAPACITY_SPAN = timedelta(hours=24)
 # For how many sync intervals an answer stays fresh, when a page or a checklist asks.
-_FRESH_FOR = {Topic.INSTANCES: 1, Topic.LOGS: 2, Topic.CAPACITY: 5, Topic.SLURM: 1, Topic.SECRET: 0.5}
+_FRESH_FOR = {
+    Topic.INSTANCES: 1,
+    Topic.LOGS: 2,
+    Topic.IMAGES: 5,
+    Topic.CAPACITY: 5,
+    Topic.SLURM: 1,
+    Topic.SECRET: 0.5,
+}
 # How many sync intervals pass between reads when nothing asks.
-_UNASKED = {Topic.INSTANCES: instances.POLL_SYNCS, Topic.LOGS: 60}
+_UNASKED = {Topic.INSTANCES: instances.POLL_SYNCS, Topic.LOGS: 60, Topic.IMAGES: 60}
 
 Wanted = tuple[Topic, Resource]
 
@@ -51,6 +58,13 @@ def ask(wanted: Iterable[Wanted], max_age: float | None = None) -> list[Survey]:
         survey.due_at = timezone.now()
     Survey.objects.bulk_create(stale, update_conflicts=True, update_fields=["due_at"], unique_fields=["key"])
     return found
+
+
+def images_in_use(resources: QuerySet[Resource]) -> list[images.ImageUse]:
+    """The AMIs of the node groups among these, as last read. A worker then refreshes what is stale."""
+    groups = list(images.with_amis(resources))
+    one_per_region = {group.location_id: group for group in groups}
+    return images.uses_of(groups, ask((Topic.IMAGES, group) for group in one_per_region.values()))
 
 
 def needs_asking(survey: Survey, max_age: float | None = None) -> bool:
@@ -122,6 +136,8 @@ def _instances(survey: Survey) -> list[Instance]:
 def _read(survey: Survey, now: datetime) -> dict[str, Any]:
     # Surveys share their workers with the syncs, so they use short timeouts.
     place, cluster = survey.location.place(Patience.INTERACTIVE), survey.cluster
+    if survey.topic == Topic.IMAGES:
+        return images.read_images(survey.location, place)
     if cluster is None:
         return {"sources": [asdict(source) for source in logs.list_sources(place)]}
     if survey.topic == Topic.CAPACITY:

@@ -41,3 +41,7 @@ def idle_seconds(group: Spec, cluster: Spec) -> int:
     """How long PCS keeps an idle node of the group. The group's own value wins, and AWS's default is 600."""
     times = (dig(spec, IDLE_TIME) or 0 for spec in (group, cluster))
     return next((time for time in times if time > 0), 600)
+
+
+def instance_types(group: Spec) -> list[str]:
+    return [config.get("instanceType", "") for config in group.get("instanceConfigs", ())]

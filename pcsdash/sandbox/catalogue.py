@@ -29,6 +29,8 @@ IMAGES = {
     "ami-0a1b2c3d4e5fa2605": ("arm64", "26.05"),
 }
 """ID to architecture and Slurm version."""
+DLAMIS = {"x86_64": "ami-0d1a2b3c4d5e6f086", "arm64": "ami-0d1a2b3c4d5e6fa64"}
+"""AWS's own images, which its public parameters name."""
 
 
 class Template(NamedTuple):

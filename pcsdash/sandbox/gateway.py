@@ -23,6 +23,7 @@ from pcsdash.sandbox.services import (
     s3,
     secretsmanager,
     slurmrest,
+    ssm,
     sts,
 )
 from pcsdash.sandbox.world import World
@@ -39,6 +40,7 @@ SERVICES = {
     "logs": logs.SERVICE,
     "secretsmanager": secretsmanager.SERVICE,
     "s3": s3.SERVICE,
+    "ssm": ssm.SERVICE,
 }
 """Keyed by the service name in a signature's credential scope."""
 OPERATIONS = frozenset(slurmrest.OPERATIONS.values()).union(*(each.operations for each in SERVICES.values()))

@@ -171,6 +171,9 @@ class Region:
     log_sources: dict[str, Json] = field(default_factory=dict)
     log_destinations: dict[str, Json] = field(default_factory=dict)
     log_deliveries: dict[tuple[str, str], Json] = field(default_factory=dict)
+    images: dict[str, Json | None] = field(default_factory=dict)
+    """By ID, the AMIs that only this region has. None stands for one that was deregistered."""
+    parameters: dict[str, str] = field(default_factory=dict)
 
     @property
     def partition(self) -> str:

@@ -7,7 +7,7 @@ from datetime import datetime
 from pcsdash.sandbox import nodes
 from pcsdash.sandbox.model import Json
 from pcsdash.sandbox.pcs.queues import group_ids
-from pcsdash.sandbox.seeding import Seeding, resource_at
+from pcsdash.sandbox.seeding import Seeding, locate, resource_at
 from pcsdash.sandbox.services import ec2_instances, logs, s3, secretsmanager
 from pcsdash.sandbox.state import Boot, Bucket, Capacity, Job
 
@@ -101,6 +101,20 @@ class Surroundings(Seeding):
             if secret is None:
                 raise KeyError(f"{cluster_arn} has no secret")
             return secretsmanager.key_of(secret)
+
+    def add_image(self, ami: str, name: str, region: str | None = None, **members: str) -> None:
+        """An AMI in one region of the default account. `members` are those of DescribeImages."""
+        with self.world() as world:
+            image = {"ImageId": ami, "Name": name, "Architecture": "x86_64", **members}
+            locate(world, None, region).images[ami] = image
+
+    def deregister_image(self, ami: str, region: str | None = None) -> None:
+        with self.world() as world:
+            locate(world, None, region).images[ami] = None
+
+    def set_parameter(self, name: str, value: str, region: str | None = None) -> None:
+        with self.world() as world:
+            locate(world, None, region).parameters[name] = value
 
     def add_bucket(
         self, name: str, objects: dict[str, bytes] | None = None, *, versioned: bool = True

@@ -72,6 +72,8 @@ def value_words(field: Field | None, value: Any, names: Names | None = None) -> 
         return _CHOICES.get(value) or re.sub("[-_]", " ", value).capitalize()
     if names and field and field.shape is Shape.LIST:
         return names.get(value, _text(value))
+    if names and field and field.key == "amiId" and names.get(value):
+        return f"{value}\n{names[value]}"
     return _text(value)
 
 

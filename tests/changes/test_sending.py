@@ -218,7 +218,7 @@ def test_each_field_of_a_node_group_is_set_and_then_cleared_in_its_own_way(
     sync()
     script = {"name": "mount", "scriptSource": {"scriptLocation": "s3://bucket/mount.sh"}}
     patch = {
-        "amiId": "ami-0123456789abcdef0",
+        "amiId": "ami-0a1b2c3d4e5f62605",
         "sshKeyName": "ops",
         "securityGroupIds": ["sg-0123456789abcdef0"],
         "purchaseOption": "SPOT",

@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from typing import Any
 
 from django.db import models
@@ -10,6 +11,7 @@ from pcsdash.fleet.models import Location, Resource
 from pcsdash.fleet.models.mirror import KINDS
 from pcsdash.pcs.edits import Edit, dump_edits, load_edits
 from pcsdash.pcs.kinds import Operation
+from pcsdash.pcs.situation import Review
 from pcsdash.work import Leased
 
 
@@ -123,6 +125,7 @@ class Step(Leased):
     edit_rows = models.JSONField(default=list)
     warnings = models.JSONField(default=list)  # [{code, message, subject}]
     impacts = models.JSONField(default=list)  # likewise
+    names = models.JSONField(default=dict)  # of the AMIs in its diff, by ID
 
     state = models.CharField(max_length=16, choices=StepState, default=StepState.PENDING)
     progress = models.TextField(blank=True)  # what it is waiting for
@@ -150,6 +153,14 @@ class Step(Leased):
 
     def __str__(self) -> str:
         return f"{self.get_kind_display()} {self.name}"
+
+    def add_review(self, review: Review) -> None:
+        """While it is planned. A refusal skips it."""
+        self.warnings += [asdict(notice) for notice in review.warnings]
+        self.impacts += [asdict(notice) for notice in review.impacts]
+        if review.refusals:
+            self.state, self.error = StepState.SKIPPED, " ".join(each.message for each in review.refusals)
+            self.warnings, self.impacts = [], []
 
     @property
     def full_name(self) -> str:

@@ -2,6 +2,7 @@
 
 import re
 
+from pcsdash.pcs.facts import instance_types
 from pcsdash.pcs.fields import GPU_CHECK, IDLE_TIME, MAXIMUM, MINIMUM, STAGES, Path
 from pcsdash.pcs.paths import dig
 from pcsdash.pcs.regions import partition_of
@@ -91,14 +92,10 @@ def _purchase(situation: Situation) -> Verdicts:
         )
 
 
-def _types(situation: Situation) -> list[str]:
-    return [config.get("instanceType", "") for config in situation.after.get("instanceConfigs", ())]
-
-
 def _instance_types(situation: Situation) -> Verdicts:
     if not touches(situation, ("instanceConfigs",)):
         return
-    types = _types(situation)
+    types = instance_types(situation.after)
     if len(set(types)) > 1:
         # Only EC2 knows for sure. But a name's size usually follows the number of vCPUs, and a g after
         # its generation stands for Graviton.
@@ -119,7 +116,7 @@ def _gpu_check(situation: Situation) -> Verdicts:
     if not touches(situation, GPU_CHECK) or dig(situation.after, GPU_CHECK) == "NONE":
         return
     # The names of the families with NVIDIA GPUs start with g or p.
-    if others := [name for name in _types(situation) if not name.startswith(("g", "p"))]:
+    if others := [name for name in instance_types(situation.after) if not name.startswith(("g", "p"))]:
         yield warn("needs_gpus", f"A GPU check needs NVIDIA GPUs, and {listed(others)} may have none.")
 
 

@@ -11,6 +11,7 @@ from pcsdash.sandbox.model import Json
 from pcsdash.sandbox.protocols import Ec2Protocol
 from pcsdash.sandbox.service import Codes, Request, Service, page
 from pcsdash.sandbox.services.ec2_instances import instances_of
+from pcsdash.sandbox.state import Region
 
 CODES = Codes(
     invalid="InvalidParameterValue",
@@ -197,24 +198,43 @@ def describe_key_pairs(request: Request) -> Json:
     return {"KeyPairs": _filtered(request, pairs, {"key-name": "KeyName", "key-pair-id": "KeyPairId"})}
 
 
-def describe_images(request: Request) -> Json:
-    account = request.region.account
-    images = [
+def _images_in(region: Region) -> list[Json]:
+    own = [
         {
             "ImageId": identifier,
             "Name": f"hpc-al2023-{architecture}-slurm-{version}"
             + "-broken" * (identifier == catalogue.BROKEN_AMI),
             "Architecture": architecture,
-            "State": "available",
-            "OwnerId": account,
             "CreationDate": f"20{version.replace('.', '-')}-28T09:00:00.000Z",
+            **({"DeprecationTime": "2026-05-28T09:00:00.000Z"} if version == "24.05" else {}),
         }
         for identifier, (architecture, version) in catalogue.IMAGES.items()
     ]
-    images = _chosen(request, images, "ImageIds", "ImageId", "InvalidAMIID.NotFound")
-    owned = {"self", account}.intersection(request.params.get("Owners", ["self"]))
+    public = [
+        {
+            "ImageId": identifier,
+            "Name": f"aws-pcs-ready-dlami-base-ubuntu2404-{architecture}-20261102",
+            "Description": "PCS Agent: 1.6.0-1. Slurm: 25.05.7-1, 25.11.2-1, 26.05.1-1.",
+            "Architecture": architecture,
+            "CreationDate": "2026-11-02T09:00:00.000Z",
+            "OwnerId": "999988887777",
+            "ImageOwnerAlias": "amazon",
+        }
+        for architecture, identifier in catalogue.DLAMIS.items()
+    ]
+    images = {each["ImageId"]: each for each in own + public} | region.images
+    return [{"State": "available", "OwnerId": region.account, **each} for each in images.values() if each]
+
+
+def describe_images(request: Request) -> Json:
+    images = _chosen(request, _images_in(request.region), "ImageIds", "ImageId", "InvalidAMIID.NotFound")
+    if asked := request.params.get("Owners"):
+        owners = {request.region.account if each == "self" else each for each in asked}
+        images = [each for each in images if owners & {each["OwnerId"], each.get("ImageOwnerAlias")}]
+    if not request.params.get("IncludeDisabled"):
+        images = [each for each in images if each["State"] != "disabled"]
     paths = {"image-id": "ImageId", "name": "Name", "state": "State", "architecture": "Architecture"}
-    return _paged(request, "Images", _filtered(request, images if owned else [], paths))
+    return _paged(request, "Images", _filtered(request, images, paths))
 
 
 def describe_instances(request: Request) -> Json:

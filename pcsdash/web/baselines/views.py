@@ -123,7 +123,8 @@ def fix(request: UserRequest, pk: int, *, everything: bool) -> HttpResponse:
 
 def _demands(baseline: Baseline) -> list[tuple[str, str | None]]:
     """Each leaf of the patch in words. None means that it must not be set."""
-    kind, demands = Kind(baseline.kind), []
+    kind = Kind(baseline.kind)
+    demands: list[tuple[str, str | None]] = []
     for leaf, value in patch_leaves(kind, baseline.patch):
         (label, entry), field = label_of(leaf, kind), field_of(leaf, kind)
         name = f"Tag {entry}" if leaf[0] == "tags" and entry else entry or label

@@ -83,7 +83,7 @@ def render_change(
         "page": page,
         "rows": [(step, fields_touched(step)) for step in page.items],
         "step_filters": filters.form,
-        "names": _group_names(steps),
+        "names": _group_names(steps) | {ami: name for step in steps for ami, name in step.names.items()},
         "forms": forms | (refused or {}),
         "allowed": allowed_actions(request.user, change, steps),
         "needs_approval": needs_approval(change),

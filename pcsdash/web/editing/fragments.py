@@ -42,7 +42,7 @@ def paste(request: UserRequest, scope: str) -> HttpResponse:
 def pick(request: UserRequest, pk: int, picker: str) -> HttpResponse:
     location = found(request, Location.objects.select_related("account"), pk, Role.OPERATOR)
     which = member_of(Picker, picker)
-    context: dict[str, object] = {"picker": which}
+    context: dict[str, object] = {"picker": which, "location": location}
     try:
         context["options"] = options(location.place(Patience.INTERACTIVE), which)
     except AwsError as error:

@@ -12,6 +12,7 @@ PICKERS = {
     "customLaunchTemplate.id": Picker.LAUNCH_TEMPLATES,
     "instanceConfigs": Picker.INSTANCE_TYPES,
     "iamInstanceProfileArn": Picker.INSTANCE_PROFILES,
+    "amiId": Picker.IMAGES,
     "sshKeyName": Picker.KEY_PAIRS,
 }
 

@@ -19,6 +19,7 @@ from pcsdash.live.models import Checklist, Procedure, Topic
 from pcsdash.pcs.kinds import Kind
 from pcsdash.web import refusals
 from pcsdash.web.guard import UserRequest, needs
+from pcsdash.web.resources.images import parameter_field
 
 
 class StartForm(forms.Form):
@@ -32,10 +33,12 @@ class StartForm(forms.Form):
         if procedure == Procedure.UPGRADE:
             choices = [(each, each) for each in self.versions]
             self.fields["version"] = forms.ChoiceField(label="New Slurm version", choices=choices)
+            self.fields["parameter"] = parameter_field("SSM parameter for the groups left empty (optional)")
         for group in self.groups:
             self.fields[f"ami-{group.aws_id}"] = forms.CharField(
                 label=f"New AMI for {group.name}",
                 required=False,
+                widget=forms.TextInput({"list": "picker-images"}),
                 help_text=f"Left empty, it keeps {group.spec.get('amiId') or 'the AMI of its template'}.",
             )
 
@@ -65,6 +68,7 @@ def start(request: UserRequest, pk: int, procedure: Procedure) -> HttpResponse:
                 acknowledge=given["acknowledge"],
                 version=given.get("version", ""),
                 amis=form.amis(),
+                parameter=given.get("parameter", ""),
             )
             return redirect("checklist", checklist.pk)
     context = {
@@ -88,7 +92,7 @@ def checklist_page(request: UserRequest, pk: int) -> HttpResponse:
     unstick = secret | {"version-stage": "AWSPENDING", "remove-from-version-id": pending or ""}
     context = {
         "checklist": checklist,
-        "warnings": checklists.warnings_ahead(checklist),
+        "warnings": [*checklists.warnings_ahead(checklist), *checklist.ami_warnings_ahead],
         "cluster": cluster,
         "jobs_die": checklists.JOBS_DIE,
         "jobs": jobs.jobs_on([cluster], ask=True)[0] if checklist.stage == "stop" else None,

@@ -1,0 +1,158 @@
+"""Asking EC2 and SSM about the AMIs of a change while it is planned. The rules are in `pcs.images`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import TypeVar
+
+from django.utils import timezone
+
+from pcsdash.aws import images
+from pcsdash.aws.calls import Place
+from pcsdash.aws.credentials import Patience
+from pcsdash.aws.errors import AwsError, NoAnswer
+from pcsdash.changes.models import Step, StepState
+from pcsdash.fleet.models import Location, Resource
+from pcsdash.pcs.edits import patch_of
+from pcsdash.pcs.facts import instance_types, version_of
+from pcsdash.pcs.images import Image, review_image
+from pcsdash.pcs.situation import Notice, Review
+from pcsdash.refusals import Invalid, checked_text
+
+T = TypeVar("T")
+
+_SECONDS = 10
+_THREADS = 24
+_ARCHITECTURE = re.compile(r"\{arch\}|x86_64|arm64")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An AMI that is meant for a node group."""
+
+    location: Location
+    ami: str
+    instance_types: Sequence[str]
+    version: str  # of Slurm, on the group's cluster
+    old_ami: str = ""
+
+
+@dataclass(frozen=True)
+class Checked:
+    review: Review
+    names: dict[str, str]  # of the new AMI and the old one, by ID
+
+
+def check_steps(steps: Sequence[Step]) -> None:
+    """Add what EC2 says to each step that sets an AMI, and skip the step if its nodes could not launch."""
+    setting = [
+        step for step in steps if step.state == StepState.PENDING and patch_of(step.edits).get("amiId")
+    ]
+    if not setting:
+        return
+    clusters = Resource.objects.in_bulk({step.cluster_arn for step in setting}, field_name="arn")
+    choices = []
+    for step in setting:
+        assert step.location
+        before, asked = step.resource.spec if step.resource else {}, patch_of(step.edits)
+        types, version = instance_types(before | asked), version_of(clusters[step.cluster_arn].spec)
+        choices.append(Choice(step.location, asked["amiId"], types, version, before.get("amiId", "")))
+    for step, checked in zip(setting, check(choices), strict=True):
+        step.names = checked.names
+        step.add_review(checked.review)
+
+
+def check(choices: Sequence[Choice]) -> list[Checked]:
+    """With two calls for each region, however many groups it has."""
+    amis: defaultdict[Location, set[str]] = defaultdict(set)
+    types: defaultdict[Location, set[str]] = defaultdict(set)
+    for each in choices:
+        amis[each.location] |= {each.ami, each.old_ami} - {""}
+        types[each.location].update(each.instance_types)
+    found = _in_each(amis, lambda location, place: images.describe_images(place, amis[location]))
+    answered = [location for location in amis if not isinstance(found[location], AwsError)]
+    runs = _in_each(answered, lambda location, place: images.architectures_of(place, types[location]))
+    return [_checked(each, found[each.location], runs.get(each.location, {})) for each in choices]
+
+
+def _checked(
+    choice: Choice, found: Mapping[str, Image] | AwsError, runs: Mapping[str, list[str]] | AwsError
+) -> Checked:
+    if isinstance(found, AwsError):
+        message = f"EC2 could not be asked whether {choice.ami} exists and fits. {_cause(found)}"
+        return Checked(Review(warnings=[Notice("ami_unchecked", message, choice.ami)]), {})
+    names = {ami: found[ami].name for ami in (choice.ami, choice.old_ami) if ami in found}
+    if choice.ami not in found:
+        message = f"EC2 has no AMI {choice.ami} that this account can use in {choice.location.region}."
+        return Checked(Review(refusals=[Notice("ami_missing", message)]), names)
+    architectures = set() if isinstance(runs, AwsError) else _shared(runs, choice.instance_types)
+    review = review_image(found[choice.ami], architectures, choice.version, timezone.now().date())
+    if not architectures:
+        why = _cause(runs) if isinstance(runs, AwsError) else "EC2 gives none for the group's instance types."
+        message = f"The architecture of {found[choice.ami]} could not be checked. {why}"
+        review.warnings.append(Notice("ami_unchecked", message, choice.ami))
+    return Checked(review, names)
+
+
+def resolve(parameter: str, groups: Sequence[Resource]) -> dict[Resource, str | Invalid]:
+    """The AMI that an SSM parameter gives each group, in its region and for its architecture, or why none."""
+    parameter = checked_text("The parameter", parameter, 1011, required=True)
+    types: defaultdict[Location, set[tuple[str, ...]]] = defaultdict(set)
+    for group in groups:
+        types[group.location].add(tuple(instance_types(group.spec)))
+
+    def in_region(location: Location, place: Place) -> dict[tuple[str, ...], str | Invalid]:
+        asked = {name for each in types[location] for name in each} if _ARCHITECTURE.search(parameter) else ()
+        runs = images.architectures_of(place, asked)
+        names = {
+            each: _ARCHITECTURE.sub("arm64" if "arm64" in _shared(runs, each) else "x86_64", parameter)
+            for each in types[location]
+        }
+        amis = {name: _ami_in(place, name) for name in set(names.values())}
+        return {each: amis[name] for each, name in names.items()}
+
+    answers = _in_each(types, in_region)
+    return {
+        group: Invalid(f"The parameter could not be resolved in {group.region}. {_cause(answer)}")
+        if isinstance(answer := answers[group.location], AwsError)
+        else answer[tuple(instance_types(group.spec))]
+        for group in groups
+    }
+
+
+def _ami_in(place: Place, name: str) -> str | Invalid:
+    try:
+        value = images.read_parameter(place, name).strip()
+    except AwsError as error:
+        return Invalid(f"The parameter {name} could not be read in {place.region}. {_cause(error)}")
+    # Any other value may be a secret, so it is not shown.
+    if re.fullmatch("ami-[0-9a-f]+", value):
+        return value
+    return Invalid(f"The parameter {name} in {place.region} does not hold an AMI's ID.")
+
+
+def _shared(runs: Mapping[str, list[str]], types: Iterable[str]) -> set[str]:
+    known = [set(runs[each]) for each in types if each in runs]
+    return set.intersection(*known) if known else set()
+
+
+def _cause(error: AwsError) -> str:
+    """Without the request ID, so that a preview can show many targets' messages as one."""
+    return f"{error.code}: {error.message}" if error.message else f"{error.code}."
+
+
+def _in_each(
+    locations: Iterable[Location], ask: Callable[[Location, Place], T]
+) -> dict[Location, T | AwsError]:
+    """Ask in all the regions at once, within a time limit."""
+    pool = ThreadPoolExecutor(_THREADS)
+    futures = {each: pool.submit(ask, each, each.place(Patience.INTERACTIVE)) for each in locations}
+    done = wait(futures.values(), timeout=_SECONDS).done
+    pool.shutdown(wait=False, cancel_futures=True)
+    answers: dict[Location, T | AwsError] = {}
+    for location, future in futures.items():
+        error = future.exception() if future in done else NoAnswer("Timeout", "AWS did not answer in time.")
+        answers[location] = error if isinstance(error, AwsError) else future.result()
+    return answers
