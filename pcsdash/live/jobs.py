@@ -87,6 +87,13 @@ def jobs_on(resources: list[Resource], *, ask: bool = False) -> list[JobsAtRisk]
     return rows
 
 
+def by_queue(counted: dict[str, Any], names: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """The jobs of each of a cluster's queues, by name. A queue whose count is not known is left out."""
+    found = {queue["name"]: queue for queue in counted.get("queues", ())}
+    idle = {name: {"name": name, "running": 0, "pending": 0, "reasons": []} for name in names}
+    return idle | found if counted and found.keys() <= idle.keys() else found
+
+
 def _names(resource: Resource, counted: dict[str, Any]) -> list[str]:
     """Slurm's names for the resources of this kind that have jobs.
 

@@ -1,5 +1,6 @@
 """The live panels' data for pages and the API, from the latest surveys, in a fixed number of queries."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -125,29 +126,29 @@ def group_counts(cluster: Resource) -> list[GroupCount]:
     return [GroupCount.of(group) for group in groups.defer(*unused)]
 
 
-def ask_about(resource: Resource) -> None:
-    """Ask the workers to refresh the resource's stale panels."""
-    surveys.ask(_shown_for(resource))
+def ask_about(resource: Resource, topics: Collection[str] = Topic.values) -> None:
+    """Ask the workers to refresh the resource's stale panels on these topics."""
+    surveys.ask(_shown_for(resource, topics))
 
 
-def _shown_for(resource: Resource) -> list[surveys.Wanted]:
+def _shown_for(resource: Resource, among: Collection[str] = Topic.values) -> list[surveys.Wanted]:
     topics = [Topic.INSTANCES]
     if resource.kind == Kind.CLUSTER:
         topics += [Topic.CAPACITY, Topic.LOGS, *([] if slurm.why_unavailable(resource) else [Topic.SLURM])]
-    return [(topic, resource) for topic in topics]
+    return [(topic, resource) for topic in topics if topic in among]
 
 
-def cluster_panels(cluster: Resource) -> ClusterPanels:
-    no_slurm = slurm.why_unavailable(cluster)
-    found = {survey.topic: survey for survey in surveys.find(_shown_for(cluster))}
+def cluster_panels(cluster: Resource, topics: Collection[str] = Topic.values) -> ClusterPanels:
+    """A cluster's panels. Those on other topics than these are left empty."""
+    found = {survey.topic: survey for survey in surveys.find(_shown_for(cluster, topics))}
     readings = {str(topic): PanelState.of(survey) for topic, survey in found.items()}
-    logs = found[Topic.LOGS]
+    data = {topic: survey.data for topic, survey in found.items() if survey.read_at}
     return ClusterPanels(
-        readings={str(Topic.SLURM): PanelState("off", error=no_slurm)} | readings,
-        groups=group_counts(cluster),
-        capacity=found[Topic.CAPACITY].data.get("points", []),
-        slurm={} if no_slurm else found[Topic.SLURM].data,
-        logs=logs_of(cluster, logs.data["sources"]) if logs.read_at else [],
+        readings={str(Topic.SLURM): PanelState("off", error=slurm.why_unavailable(cluster))} | readings,
+        groups=group_counts(cluster) if Topic.INSTANCES in topics else [],
+        capacity=data.get(Topic.CAPACITY, {}).get("points", []),
+        slurm=data.get(Topic.SLURM, {}),
+        logs=logs_of(cluster, data[Topic.LOGS]["sources"]) if Topic.LOGS in data else [],
         endpoints=cluster.document.get("endpoints", []),
         secret_arn=surveys.secret_of(cluster).get("secretArn"),
     )

@@ -8,10 +8,13 @@ def test_an_open_cluster_page_asks_for_its_panels_and_fills_them_in(
 ):
     sandbox.add_jobs(fleet.queue, 4)
     sign_in(page, viewer)
-    with page.expect_response("**/live/") as asked:
-        page.goto(live_server.url + page_of(fleet.cluster))
+    with page.expect_response("**/live/?*") as asked:
+        page.goto(live_server.url + page_of(fleet.cluster, "jobs"))
     assert asked.value.status == 204
     expect(page.locator("#slurm")).to_contain_text("Waiting for a worker")
     survey()
     expect(page.locator("#slurm")).to_contain_text("4 running", timeout=90_000)
-    expect(page.locator("#capacity svg.chart")).to_be_visible()
+    with page.expect_response("**/live/?*"):
+        page.get_by_label("Tabs").get_by_text("Nodes").click()
+    survey()
+    expect(page.locator("#capacity svg.chart")).to_be_visible(timeout=90_000)

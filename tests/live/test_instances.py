@@ -32,7 +32,7 @@ def test_one_query_counts_a_region_and_no_pcs_call_is_added(fleet, sandbox, sync
         "DescribeInstances",
     ]
     client = client_for(viewer)
-    assert "compute 5 2 8" in words(client.get(page_of(fleet.cluster)))
+    assert "compute 5 2 8" in words(client.get(page_of(fleet.cluster, "nodes")))
     page, first = client.get(page_of(fleet.compute)), sandbox.instances(fleet.compute)[0]
     assert "5 running minimum 2, maximum 8" in words(page)
     assert f"{first['InstanceId']} Running {first['InstanceType']} {first['ImageId']}" in words(page)

@@ -34,7 +34,8 @@ def test_a_denied_action_is_said_in_its_panel_alone(
     live()
     sandbox.inject("denied", CALLS[topic])
     assert states(live()) == dict.fromkeys(CALLS, "ok") | {topic: "denied"}
-    page = words(client_for(viewer).get(page_of(fleet.cluster)))
+    tabs = (page_of(fleet.cluster, tab) for tab in ("jobs", "nodes", "connections"))
+    page = " ".join(words(client_for(viewer).get(url)) for url in tabs)
     assert page.count("Not permitted") == 1
     assert re.search(f"pcsdash needs \\w+:{CALLS[topic]}", page)
     expected = [] if topic == "instances" else ["NodesChurning"]
@@ -47,7 +48,7 @@ def test_a_failed_read_keeps_what_was_read_and_says_how_old_it_is(fleet, live, s
     after = live()
     assert (states(after)["instances"], after["groups"]) == ("failed", before["groups"])
     assert "Could not read instances. The data shown is from" in words(
-        client_for(viewer).get(page_of(fleet.cluster))
+        client_for(viewer).get(page_of(fleet.cluster, "nodes"))
     )
     assert not Problem.objects.exists()
 
@@ -61,17 +62,20 @@ def test_billed_calls_are_made_only_for_a_cluster_that_is_looked_at(
 
     client, page = client_for(viewer), page_of(fleet.cluster)
     sandbox.calls.clear()
-    assert f'hx-post="{page}live/"' in client.get(page).text
+    assert f'hx-post="{page}live/?topic=instances&amp;topic=slurm"' in client.get(page).text
     assert sandbox.calls == []
     assert billed() == (0, 0)
     for _ in range(3):
         assert client.post(f"{page}live/").status_code == 204
         assert billed() == (1, 1)
-    assert f'hx-post="{page}live/"' not in client.get(page).text
+    assert f'hx-post="{page}live/' not in client.get(page).text
     Survey.objects.update(tried_at=timezone.now() - timedelta(hours=1))
     assert billed() == (1, 1)
     client.post(f"{page}live/")
     assert billed() == (2, 2)
+    Survey.objects.update(tried_at=timezone.now() - timedelta(hours=1))
+    client.post(f"{page}live/?topic=slurm")
+    assert billed() == (2, 3)
 
 
 def test_a_survey_is_read_by_one_worker_and_taken_over_when_it_dies(fleet, sandbox):
@@ -116,7 +120,7 @@ def test_the_chart_shows_capacity_and_marks_only_changes_in_scope(
 
     def chart(user):
         return re.search(
-            r'(?s)<svg class="chart".*?</svg>', client_for(user).get(page_of(fleet.cluster)).text
+            r'(?s)<svg class="chart".*?</svg>', client_for(user).get(page_of(fleet.cluster, "nodes")).text
         )[0]
 
     assert chart(admin).count("chart-mark") == 2
@@ -180,7 +184,8 @@ def test_the_login_node_panel_has_the_endpoints_the_secret_and_the_procedure(
 ):
     document = sandbox.document(fleet.cluster)
     panel = re.search(
-        r'(?s)id="login-node".*?</section>', client_for(viewer).get(page_of(fleet.cluster)).text
+        r'(?s)id="login-node".*?</section>',
+        client_for(viewer).get(page_of(fleet.cluster, "connections")).text,
     )[0]
     assert len(document["endpoints"]) > 1
     for endpoint in document["endpoints"]:

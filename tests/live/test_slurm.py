@@ -80,12 +80,16 @@ def test_it_is_off_until_an_admin_turns_it_on_and_that_is_an_event(
         [(["slurm_view"], True)],
     )
     live()
-    page = words(client.get(page_of(fleet.cluster)))
+    page = words(client.get(page_of(fleet.cluster, "jobs")))
     assert "batch 3 2 Dependency 2" in page
     assert "compute-1 Drain Bad <DIMM>" in page
+    summary = words(client.get(page_of(fleet.cluster)))
+    assert "1 out of service: compute-1" in summary
+    assert "3 running, 2 pending" in summary
+    assert "3 running 2 pending" in words(client.get(page_of(fleet.queue)))
 
     client.post(reverse("account-edit", args=[account.pk]), form)
-    assert "Bad <DIMM>" not in words(client.get(page_of(fleet.cluster)))
+    assert "Bad <DIMM>" not in words(client.get(page_of(fleet.cluster, "jobs")))
     survey(again=True)
     assert (sandbox.count("GetSecretValue"), Survey.objects.filter(topic="slurm").count()) == (1, 0)
 

@@ -17,8 +17,9 @@ def words(response):
     return " ".join(html.unescape(strip_tags(re.sub("</(td|th|dt|dd)>", " ", main))).split())
 
 
-def page_of(arn):
-    return reverse("resource", args=[Resource.objects.get(arn=arn).pk])
+def page_of(arn, tab=""):
+    """The URL of a resource's page, or of one of a cluster's tabs."""
+    return reverse(f"cluster-{tab}" if tab else "resource", args=[Resource.objects.get(arn=arn).pk])
 
 
 def queries_for(client, url):

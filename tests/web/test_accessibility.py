@@ -15,6 +15,7 @@ from pcsdash.live.models import Checklist, Survey
 from pcsdash.reports import building, schedules
 from pcsdash.reports.models import Cadence, Format
 from pcsdash.sandbox.demo import populate
+from pcsdash.web.resources.views import TABS
 from tests.support.changes import settings_patch
 
 DESKTOP, PHONE = {"width": 1360, "height": 800}, {"width": 390, "height": 800}
@@ -104,6 +105,7 @@ def addresses():
         "/clusters/?region=us-east-1",
         "/search/?q=genom",
         f"/resources/{cluster}/",
+        *(f"/clusters/{cluster}/{tab}/" for tab in TABS),
         f"/resources/{group}/",
         f"/resources/{group}/edit/",
         *(f"/resources/{cluster}/{page}/" for page in ("history", "export", "owner", "delete")),

@@ -128,7 +128,8 @@ def act(
 @require_POST
 def ask(request: UserRequest, pk: int) -> HttpResponse:
     """Request fresh data. This is a separate request, so that showing the page never waits for a write."""
-    panels.ask_about(get_object_or_404(scoped(request.user, Resource.objects.all()), pk=pk))
+    resource = get_object_or_404(scoped(request.user, Resource.objects.all()), pk=pk)
+    panels.ask_about(resource, request.GET.getlist("topic") or Topic.values)
     return HttpResponse(status=204)
 
 

@@ -1,32 +1,46 @@
 """The data of the live panels, which the views of resources and changes then do not have to load."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
 from django import template
 from django.template import RequestContext
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils import timezone
 
 from pcsdash.access.models import User
 from pcsdash.changes.models import Change
 from pcsdash.fleet.models import Resource
 from pcsdash.live import jobs, panels
+from pcsdash.live.models import Topic
+from pcsdash.pcs.kinds import Kind
 from pcsdash.web.live.chart import chart_of
 
 register = template.Library()
 
 
 @register.simple_tag(takes_context=True)
-def cluster_live(context: RequestContext, cluster: Resource) -> dict[str, Any]:
-    found, user = panels.cluster_panels(cluster), context.request.user
+def cluster_live(context: RequestContext, cluster: Resource, *topics: str) -> dict[str, Any]:
+    """The cluster's panels on these topics, or on all. `live/_ask.html` keeps them fresh."""
+    live, user = panels_on(cluster, topics or Topic.values), context.request.user
     assert isinstance(user, User)
-    return vars(found) | {
-        "chart": chart_of(found.capacity, panels.change_marks(user, cluster), timezone.now()),
-        "checklists": list(cluster.checklists.order_by("-pk")[:3]),
-        **_freshness(found.readings.values()),
-    }
+    if Topic.CAPACITY in live["readings"]:
+        live["chart"] = chart_of(live["capacity"], panels.change_marks(user, cluster), timezone.now())
+    return live
+
+
+def panels_on(cluster: Resource, topics: Sequence[str]) -> dict[str, Any]:
+    found = panels.cluster_panels(cluster, topics)
+    ask_url = reverse("live-ask", args=[cluster.pk], query={"topic": topics})
+    return vars(found) | {"ask_url": ask_url, **_freshness(found.readings.values())}
+
+
+@register.simple_tag
+def queue_jobs(queue: Resource, counted: dict[str, Any]) -> dict[str, Any] | None:
+    queues = Resource.objects.live().filter(cluster=queue.cluster_id, kind=Kind.QUEUE)
+    return jobs.by_queue(counted, queues.values_list("name", flat=True)).get(queue.name) if counted else None
 
 
 @register.simple_tag

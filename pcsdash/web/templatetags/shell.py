@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any
 
 from django import template
+from django.http import HttpRequest
 from django.template import RequestContext
 from django.urls import reverse
 from django.utils.safestring import SafeString
@@ -28,11 +29,16 @@ class Entry:
     url_name: str
     role: Role = Role.VIEWER
     everywhere: bool = False  # as for `guard.needs`
+    tabs: tuple[tuple[str, str], ...] = ()  # the label and URL name of each page that it leads to
+
+    def has_tab(self, request: HttpRequest) -> bool:
+        return any(name == getattr(request.resolver_match, "url_name", None) for _, name in self.tabs)
 
     def is_for(self, user: object) -> bool:
         return isinstance(user, User) and may(user, self.role, [None] if self.everywhere else [])
 
 
+_VERSION_TABS = (("Slurm versions", "version-list"), ("Images", "image-list"))
 ENTRIES = (
     Entry("", "Overview", "layout-dashboard", "overview"),
     Entry("", "Problems", "alert-triangle", "problem-list"),
@@ -42,7 +48,7 @@ ENTRIES = (
     Entry("Fleet", "Queues", "stack-2", "queue-list"),
     Entry("Configuration", "Compare", "columns", "compare"),
     Entry("Configuration", "Baselines", "target", "baseline-list"),
-    Entry("Configuration", "Slurm versions", "versions", "version-list"),
+    Entry("Configuration", "Versions", "versions", "version-list", tabs=_VERSION_TABS),
     Entry("Configuration", "CLI filters", "filter", "filter-list"),
     Entry("Audit", "Timeline", "history", "event-list"),
     Entry("Audit", "Reports", "report", "report-list", Role.AUDITOR),
@@ -57,12 +63,23 @@ def navigation(context: RequestContext) -> dict[str, Any]:
     """The entries that the user may open. The current one follows from the path or the page's resource."""
     request = context.request
     urls = {entry: reverse(entry.url_name) for entry in ENTRIES if entry.is_for(request.user)}
+    by_tab = (each for each in urls if each.has_tab(request))
     by_path = (each for each, url in urls.items() if request.path.startswith(url) and url != "/")
     subject = context.get("resource") or context.get("cluster")
     kind = subject.kind if subject else context.get("kind")
     by_kind = (each for each in urls if kind and each.url_name == LIST_NAMES[Kind(kind)])
-    current = ENTRIES[0] if request.path == "/" else next(chain(by_path, by_kind), None)
+    current = ENTRIES[0] if request.path == "/" else next(chain(by_tab, by_path, by_kind), None)
     return {"links": [{"entry": each, "url": url, "current": each == current} for each, url in urls.items()]}
+
+
+@register.inclusion_tag("shell/tabs.html", takes_context=True)
+def page_tabs(context: RequestContext) -> dict[str, Any]:
+    """The view's own `tabs`, as labels and URLs, or else those of the page's entry."""
+    request = context.request
+    of_entry = [
+        (label, reverse(name)) for each in ENTRIES if each.has_tab(request) for label, name in each.tabs
+    ]
+    return {"tabs": context.get("tabs") or of_entry, "path": request.path}
 
 
 @register.inclusion_tag("shell/banner.html")

@@ -96,7 +96,7 @@ def test_the_cluster_panel_follows_a_delivery(
     sandbox.add_node_group(arn, "login")
     sync()
     client, pk = client_for(operator), Resource.objects.get(arn=arn).pk
-    before = client.get(reverse("resource", args=[pk])).text
+    before = client.get(reverse("cluster-cli-filter", args=[pk])).text
     for words in ("slurm-25.11/cli_filter.lua", "Submissions fail on login", "site-policy", "can bypass"):
         assert words in before
 
@@ -119,7 +119,7 @@ def test_the_cluster_panel_follows_a_delivery(
     actions.apply(operator, Change.objects.get(), acknowledge=True)
     work()
 
-    after = client.get(reverse("resource", args=[pk])).text
+    after = client.get(reverse("cluster-cli-filter", args=[pk])).text
     assert ">policy v1</a>" in after
     assert "Submissions fail on" not in after
 

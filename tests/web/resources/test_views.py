@@ -18,9 +18,12 @@ def test_a_cluster_is_shown_in_words_with_its_diagram(client, sandbox, sync):
     queue = sandbox.add_queue(cluster, "batch", node_groups=groups[1:])
     sync()
     response = client.get(page_of(cluster))
-    for expected in ("Scale down after 10 min", f"Prolog {MARKUP}", "Owner terraform", "Feeds cpu, gpu"):
+    for expected in ("Nodes Not known", "Jobs Not known", "Owner terraform", "Feeds cpu, gpu", "Turn on"):
         assert expected in words(response)
-    assert MARKUP not in response.text
+    configuration = client.get(page_of(cluster, "configuration"))
+    for expected in ("Scale down after 10 min", f"Prolog {MARKUP}"):
+        assert (expected in words(configuration), expected in words(response)) == (True, False)
+    assert MARKUP not in configuration.text
     diagram = response.context["diagram"]
     assert [box.resource.name for box in diagram.groups] == ["cpu", "gpu", "a-login"]
     assert len(diagram.queues[0].lines) == 2
@@ -37,7 +40,7 @@ def test_an_ipv6_endpoint_is_shown(client, sandbox, sync):
     }
     cluster = sandbox.add_cluster("six", endpoints=[endpoint])
     sync()
-    assert "slurmctld 10.0.0.1 2001:db8::1 port 6817" in words(client.get(page_of(cluster)))
+    assert "Controller 10.0.0.1 2001:db8::1 port 6817" in words(client.get(page_of(cluster, "connections")))
 
 
 def test_a_gone_resource_keeps_its_page_and_offers_no_change(client, sandbox, sync):
@@ -48,6 +51,16 @@ def test_a_gone_resource_keeps_its_page_and_offers_no_change(client, sandbox, sy
     text = words(client.get(page_of(cluster)))
     assert "It no longer exists" in text
     assert "Turn on" not in text
+    assert client.get(page_of(cluster, "jobs")).url == page_of(cluster)
+
+
+def test_each_tab_has_a_url_and_is_marked_as_current(client, sandbox, sync):
+    cluster = sandbox.add_cluster("genomics")
+    sync()
+    tabs = client.get(page_of(cluster)).context["tabs"]
+    assert len(tabs) == 8
+    for label, url in tabs:
+        assert f'<a href="{url}" aria-current="page">{label}</a>' in client.get(url).text
 
 
 def test_a_childs_problem_shows_on_its_cluster_until_it_is_resolved(client, sandbox, sync):
