@@ -38,7 +38,8 @@
     for (const name of [...formData.keys()]) if (!formData.getAll(name).some(Boolean)) formData.delete(name);
   }, true);
   on("change", "form[data-autosubmit]", (form, event) => {
-    if (!event.target.closest(".menu-body")) form.requestSubmit();
+    // Leaving a box for an export's link must not load the page under the click.
+    if (!event.target.closest(".menu-body") && !document.querySelector('a[href*="format="]:hover')) form.requestSubmit();
   });
 
   const showSelection = () => {

@@ -3,7 +3,7 @@
   const all = (selector, root = document) => [...root.querySelectorAll(selector)];
   const rowsOf = (list) => all(":scope > [data-row]", list);
   const adderOf = (list) => list.querySelector(":scope > [data-add-row]");
-  let added = 0;
+  let added = Date.now(); // A restored draft has rows that were added before.
 
   const valueOf = (input) => (input.type === "checkbox" && !input.checked ? "" : input.value);
 
@@ -48,7 +48,7 @@
     if (button.matches("[data-add-row]")) addRow(list);
     else if (button.dataset.move) moveRow(button.closest("[data-row]"), button.dataset.move === "up");
     else button.closest("[data-row]").remove();
-    refresh();
+    list.dispatchEvent(new Event("change", { bubbles: true }));
     if (!button.isConnected) adderOf(list).focus();
   });
 

@@ -6,6 +6,7 @@
   if (!poll) return;
 
   const LOST = "pcsdash cannot be reached, so this page may be out of date. It will keep trying.";
+  const NO_ROLE = "You no longer have permission to see this page, so it has stopped updating.";
   const failure = (status) =>
     ({ 403: "You do not have permission to do that.", 404: "That no longer exists." })[status] ??
     `pcsdash answered with an error (HTTP ${status}), so this page may be out of date.`;
@@ -19,12 +20,35 @@
     trouble.hidden = !text;
   };
 
-  const sentToSignIn = (url) => {
-    const { signIn } = document.body.dataset;
-    if (!url || new URL(url).pathname !== signIn) return false;
-    location.assign(`${signIn}?next=${encodeURIComponent(location.pathname + location.search)}`);
-    return true;
+  // When the session has ended, a page with a form stays, so that its user can sign in beside it.
+  const signedOut = document.getElementById("signed-out");
+  const askToSignIn = () => {
+    if (document.querySelector("form[data-typed], form[data-editor]")) signedOut.hidden = false;
+    else location.assign(`${document.body.dataset.signIn}?next=${encodeURIComponent(location.pathname + location.search)}`);
   };
+  const isSignIn = (url) => Boolean(url) && new URL(url, location.href).pathname === document.body.dataset.signIn;
+  const fetchPage = () => fetch(location.href, { headers: { "HX-Request": "true" }, cache: "no-store" });
+  const parse = async (reply) => new DOMParser().parseFromString(await reply.text(), "text/html");
+
+  // Signing in, in any tab, replaces the CSRF cookie, which this page's tokens must match.
+  const csrfCookie = () => document.cookie.match(/\bcsrftoken=(\w+)/)?.[1];
+  let tokensAreFor = csrfCookie();
+  async function continueSignedIn() {
+    if (tokensAreFor !== csrfCookie()) {
+      const page = await parse(await fetchPage());
+      const token = page.querySelector("[name=csrfmiddlewaretoken]")?.value;
+      if (!token) return;
+      tokensAreFor = csrfCookie();
+      for (const field of document.querySelectorAll("[name=csrfmiddlewaretoken]")) field.value = token;
+      document.body.setAttribute("hx-headers", page.body.getAttribute("hx-headers"));
+    }
+    signedOut.hidden = true;
+  }
+  document.addEventListener("submit", (event) => {
+    if (signedOut.hidden) return;
+    event.preventDefault();
+    signedOut.querySelector("a").focus();
+  }, true);
 
   const keepWhatTheUserDid = {
     beforeNodeMorphed: (node, fresh) => {
@@ -34,23 +58,25 @@
       }
       return !node.matches?.("textarea, select, [name=csrfmiddlewaretoken]");
     },
+    beforeNodeRemoved: (node) => !node.matches?.(".invalid-feedback"),
     beforeAttributeUpdated: (name, node) =>
-      !(name === "open" || (["checked", "value"].includes(name) && node.matches("input:not([type=hidden])"))),
+      !(["open", "data-typed"].includes(name) || (["checked", "value"].includes(name) && node.matches("input:not([type=hidden])"))),
   };
 
   let stale = false;
   let fetching = false;
+  let isRefused = false; // Each refusal is logged, so a page that was refused does not ask again.
   async function refresh() {
     const regions = document.querySelectorAll("[data-live]");
-    // A page that answers a POST cannot be fetched again.
-    if (fetching || !regions.length || document.body.dataset.method !== "GET") return;
+    if (fetching || isRefused || !regions.length || document.body.dataset.method !== "GET") return;
     [fetching, stale] = [true, false];
     try {
-      const reply = await fetch(location.href, { headers: { "HX-Request": "true" }, cache: "no-store" });
-      if (sentToSignIn(reply.url)) return;
+      const reply = await fetchPage();
+      if (isSignIn(reply.headers.get("HX-Redirect"))) return askToSignIn();
       stale ||= !reply.ok;
-      report(poll, reply.ok ? "" : failure(reply.status));
-      const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+      isRefused = reply.status === 403;
+      report(poll, isRefused ? NO_ROLE : reply.ok ? "" : failure(reply.status));
+      const page = await parse(reply);
       const focused = document.activeElement;
       for (const region of regions) {
         const fresh = page.getElementById(region.id);
@@ -69,10 +95,13 @@
     }
   }
 
-  document.addEventListener("htmx:beforeSwap", (event) => {
-    const { xhr } = event.detail;
-    if (sentToSignIn(xhr.responseURL)) event.preventDefault();
-    else if (xhr.status === 422) Object.assign(event.detail, { shouldSwap: true, isError: false });
+  document.addEventListener("htmx:beforeOnLoad", (event) => {
+    if (!isSignIn(event.detail.xhr.getResponseHeader("HX-Redirect"))) return;
+    event.preventDefault();
+    askToSignIn();
+  });
+  document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+    if (detail.xhr.status === 422) Object.assign(detail, { shouldSwap: true, isError: false });
   });
   for (const type of ["htmx:sendError", "htmx:timeout"]) {
     document.addEventListener(type, () => report(poll, LOST));
@@ -80,10 +109,11 @@
   document.addEventListener("htmx:afterRequest", ({ detail }) => {
     const { status } = detail.xhr;
     const source = detail.requestConfig.elt;
-    if (!status) return;
+    if (!status || detail.xhr.getResponseHeader("HX-Redirect")) return;
     if (status >= 400 && status !== 422) return report(source, failure(status));
     if (source !== poll || !stale) report(source, "");
     if (source !== poll) return;
+    continueSignedIn().catch(() => report(poll, LOST));
     stale ||= status === 200;
     if (stale || document.querySelector("[data-live=eager]")) refresh();
   });

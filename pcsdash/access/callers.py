@@ -41,6 +41,8 @@ def log_refusal(request: HttpRequest, reason: str, *, action: str = "access.refu
     actor = request.user.get_username()
     if not actor and _is_flooding(request):
         return
+    if actor and _is_repeated_refresh(request):
+        return
     path = request.path
     if request.resolver_match and (secret := request.resolver_match.kwargs.get("secret")):
         path = path.replace(secret, "...")
@@ -59,6 +61,14 @@ def log_bad_token(request: HttpRequest) -> None:
     if cache.add(f"bad-token:{client_address(request)}:{token and token.pk}", 1, _BAD_TOKEN_SECONDS):
         reason = f"{token} of {token.user} is {token.state}." if token else "The token is unknown."
         log_refusal(request, reason, action="token.refused")
+
+
+def _is_repeated_refresh(request: HttpRequest) -> bool:
+    """Whether an open page, and not its user, asks again for what it was refused. That is logged once."""
+    if request.method != "GET" or "HX-Request" not in request.headers:
+        return False
+    key = f"refused-refresh:{request.user.pk}:{request.path[:300]}"
+    return not cache.add(key, 1, settings.SESSION_COOKIE_AGE)
 
 
 def _is_flooding(request: HttpRequest) -> bool:

@@ -143,6 +143,7 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "pcsdash.access.middleware.AccessMiddleware",
+    "pcsdash.web.repeats.RepeatMiddleware",
     "pcsdash.api.errors.explain_wrong_methods",
 ]
 ROOT_URLCONF = "pcsdash.urls"

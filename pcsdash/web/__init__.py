@@ -31,6 +31,14 @@ Tags, from `{% load ui %}`
     {% if user|can:"operator" %}            the role on some account; `{% may "operator" account_id as x %}`
     `wording` has the same words for Python.
 
+Forms
+    Every POST form gets these from `repeats` and `static/forms.js`, with nothing to add.
+    A repeated submit acts once, if the view redirects after it acts. One that shows a secret instead returns
+    `repeats.shown_once(...)`. Back, and signing in again, bring back what was typed, except in a field with
+    `data-not-kept`. A page that answers a POST takes the URL of the page that sent it, or else the view's
+    `page_url`, so Back and Reload never submit again. Enter within `data-own-submit` presses that part's
+    button. A form that edits a stored row extends `row_forms.RowForm`, and renders `{{ form.opened }}`.
+
 Live regions
     Give an element an `id` and `data-live`; the view needs nothing. Each page polls `shell.poll`, which
     answers 204 until an event is logged or 30 seconds have passed. The page then fetches itself and morphs

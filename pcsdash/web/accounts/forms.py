@@ -8,6 +8,7 @@ from pcsdash.access.models import Account
 from pcsdash.aws.credentials import Login
 from pcsdash.fleet.accounts import checked_regions
 from pcsdash.pcs.regions import REGIONS
+from pcsdash.web.row_forms import RowForm
 
 _METHODS = {
     "default": "The server's default credentials: its role, environment or default profile",
@@ -17,7 +18,7 @@ _METHODS = {
 _SWITCHES = ("writable", "require_approval", "slurm_view")
 
 
-class AccountForm(forms.Form):
+class AccountForm(RowForm):
     name = forms.CharField(max_length=64, help_text="A short name, such as research-prod.")
     method = forms.ChoiceField(
         label="Credentials", choices=_METHODS, widget=forms.RadioSelect, initial="default"

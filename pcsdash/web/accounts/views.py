@@ -4,9 +4,10 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 from django.contrib import messages
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
@@ -93,7 +94,7 @@ def _administered(user: User, account_id: str) -> Account:
 
 
 def _form_page(request: UserRequest, account: Account | None) -> HttpResponse:
-    data = request.POST.copy() if request.method == "POST" else None
+    data = request.POST if request.method == "POST" else None
     form = AccountForm(data, initial=AccountForm.values_of(account) if account else None)
     intent = request.POST.get("try")
     form.fields["name"].required = not intent
@@ -107,6 +108,7 @@ def _form_page(request: UserRequest, account: Account | None) -> HttpResponse:
             trial = _try(login, everywhere=intent == "regions")
             if intent == "regions":
                 found = [region for region, number in trial.clusters.items() if number]
+                form.data = data = cast(QueryDict, form.data).copy()
                 data.setlist("regions", [*data.getlist("regions"), *found])
     policies = {
         "To read": permissions.read_policy(partition),

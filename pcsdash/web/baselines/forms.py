@@ -8,9 +8,10 @@ from pcsdash.access.models import Account, Role, User
 from pcsdash.access.scope import may, scoped
 from pcsdash.changes.drafts import MAX_REASON
 from pcsdash.pcs.kinds import Kind
+from pcsdash.web.row_forms import RowForm
 
 
-class BaselineForm(forms.Form):
+class BaselineForm(RowForm):
     prefix = "baseline"
 
     name = forms.CharField(
@@ -27,6 +28,7 @@ class BaselineForm(forms.Form):
 
     def __init__(self, user: User, kind: Kind, data: Any, initial: dict[str, Any]) -> None:
         super().__init__(data, initial=initial)
+        self.also_guarded = {"Required values": initial.get("patch")}
         if kind is not Kind.CLUSTER:
             self.fields["tag"].help_text = f"key, or key=value, on the {kind.label} and not on its cluster"
         if kind is not Kind.CLUSTER or initial.get("cluster_tag"):

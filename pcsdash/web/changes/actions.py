@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 from pcsdash.access.models import Role, User
 from pcsdash.changes import actions, replanning
 from pcsdash.changes.models import Change
-from pcsdash.changes.permissions import require_rights
+from pcsdash.changes.permissions import allowed_actions, require_rights
 from pcsdash.web.changes.forms import ApplyForm, NoteForm, OverrideForm
 from pcsdash.web.changes.views import find_change, render_change
 from pcsdash.web.guard import UserRequest, needs
@@ -59,7 +59,11 @@ def act(request: UserRequest, pk: int, name: str) -> HttpResponse:
     if form.is_valid():
         with shown(request):
             return redirect("change", action.take(request.user, change, **form.cleaned_data).pk)
-    return render_change(request, change, {name: form}) if form.fields else redirect("change", pk)
+    change = find_change(request.user, pk)
+    # If the change has moved on, its page no longer has this form.
+    if form.fields and name in allowed_actions(request.user, change, list(change.steps.all())):
+        return render_change(request, change, {name: form})
+    return redirect("change", pk)
 
 
 urlpatterns = [

@@ -27,7 +27,7 @@ class DeleteForm(forms.Form):
         if resource.status == CREATE_FAILED:
             label = "Then create it again, with the same configuration"
             self.fields["create_again"] = forms.BooleanField(label=label, required=False)
-        box = forms.TextInput({"autocomplete": "off", "spellcheck": "false"})
+        box = forms.TextInput({"autocomplete": "off", "spellcheck": "false", "data-not-kept": True})
         self.fields["name"] = forms.CharField(label=f"Type {resource.name} to confirm", widget=box)
 
 

@@ -21,6 +21,7 @@ from pcsdash.web.editing.causes import shown_at_fields
 from pcsdash.web.editing.lookup import found, resources
 from pcsdash.web.editing.spec_forms import EditForm
 from pcsdash.web.guard import UserRequest, needs
+from pcsdash.web.row_forms import RowForm
 
 
 @needs(Role.OPERATOR)
@@ -57,7 +58,7 @@ def resend(request: UserRequest, pk: int) -> HttpResponse:
     return redirect("resource-edit", resource.pk)
 
 
-class OwnerForm(forms.Form):
+class OwnerForm(RowForm):
     owner = forms.CharField(
         label="Managed by",
         max_length=100,

@@ -38,7 +38,7 @@ def add_case(request: UserRequest, name: str) -> HttpResponse:
             case.script = script
             cases.add_case(request.user, case)
             return redirect("filter-detail", name)
-    return render(request, "filters/case.html", {"script": script, "form": form})
+    return render(request, "filters/case.html", {"script": script, "form": form, "page_url": request.path})
 
 
 @needs(Role.OPERATOR)

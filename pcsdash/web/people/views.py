@@ -12,7 +12,7 @@ from django.core.exceptions import BadRequest
 from django.db.models import Prefetch, QuerySet
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
+from django.urls import path, reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
@@ -27,6 +27,7 @@ from pcsdash.web.downloads import csv_export, wants_csv
 from pcsdash.web.guard import UserRequest, needs, signed_in
 from pcsdash.web.lists import page_of
 from pcsdash.web.refusals import shown
+from pcsdash.web.repeats import shown_once
 
 ALL_ACCOUNTS = "all"
 ROLE_CHOICES = [
@@ -164,7 +165,11 @@ def grant_revoke(request: UserRequest, grant_id: int) -> HttpResponse:
 def _show_password_link(request: UserRequest, person: User) -> HttpResponse:
     # Rendered at once, since a redirect would have to store the secret.
     link = settings.PUBLIC_URL + links.set_password_link(person, by=request.user)
-    return render(request, "people/password_link.html", {"person": person, "link": link})
+    page = render(request, "people/password_link.html", {"person": person, "link": link})
+    again = (
+        f"The password link of {person} was already made, and is shown only once. Make another if it is lost."
+    )
+    return shown_once(page, reverse("user-detail", args=[person.pk]), again)
 
 
 def _tokens(user: User) -> QuerySet[Token]:
@@ -183,7 +188,9 @@ def token_list(request: UserRequest) -> HttpResponse:
             )
             form = TokenForm()
     context = {"form": form, "secret": secret, "tokens": _tokens(request.user)}
-    return render(request, "people/token_list.html", context)
+    page = render(request, "people/token_list.html", context)
+    again = "That token was already made, and is shown only once. If it is lost, revoke it and make another."
+    return shown_once(page, request.path, again) if secret else page
 
 
 @signed_in
