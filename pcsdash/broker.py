@@ -7,7 +7,9 @@ from contextlib import closing
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from kombu.exceptions import OperationalError
+from redis.exceptions import RedisError
 
 from pcsdash.celery import QUEUES, app
 
@@ -50,6 +52,23 @@ def set_up() -> None:
             database.execute("PRAGMA journal_mode=WAL")
             waiting()
             database.execute(_PRUNE)
+
+
+def refuse_cluster_mode() -> None:
+    """Celery reads several keys in one command, which Redis forbids in cluster mode."""
+    if not settings.CELERY_BROKER_URL.startswith("redis"):
+        return
+    try:
+        with app.connection_for_write() as connection:
+            channel: Any = connection.default_channel
+            is_cluster = channel.client.info("cluster").get("cluster_enabled")
+    except (OperationalError, RedisError) as error:  # It may only be down, or forbid INFO.
+        is_cluster = "cluster mode" in str(error)
+    if is_cluster:
+        raise ImproperlyConfigured(
+            "Redis is in cluster mode, as ElastiCache Serverless and MemoryDB always are, and Celery cannot "
+            "use that. Use a node-based ElastiCache (Valkey or Redis OSS) with cluster mode disabled."
+        )
 
 
 def poll_often() -> None:

@@ -27,6 +27,7 @@ MOVED: dict[str, str] = {
     "api.triage": "api.problems",
     "api.triage:SlurmVersionOut": "api.resources:SlurmVersionOut",
     "api.triage:list_versions": "api.resources:list_versions",
+    "aws.simulator:denied_among": "retired:denied_among",
     "changes.baselines.mending": "changes.baselines.fixing",
     "changes.baselines.mending:plan_mend": "changes.baselines.fixing:plan_fix",
     "changes.sending:MAX_READ_AGE": "changes.decision:MAX_READ_AGE",

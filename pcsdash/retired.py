@@ -1,11 +1,13 @@
 """Adapters for released functions and classes that pcsdash no longer uses. Only `moved` points here."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import date, datetime
 
 from pcsdash.audit.log import transaction
+from pcsdash.aws.calls import Place
 from pcsdash.aws.pcs import Receipt
+from pcsdash.aws.simulator import denials
 from pcsdash.changes.decision import End, News, Send, Unread, Wait, carried_by, decide, mark_of
 from pcsdash.changes.models import Step, StepState
 from pcsdash.changes.steps import facts_of, poll
@@ -21,6 +23,10 @@ from pcsdash.pcs.requests import Call
 from pcsdash.pcs.spec import Document, Spec
 
 PROBLEM_STATES = tuple(state.value for state in ProblemState)
+
+
+def denied_among(place: Place, actions: Sequence[str]) -> list[str]:
+    return [denial.action for denial in denials(place, actions)]
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ def request_id_of(reply: dict[str, Any]) -> str:
 
 def _call(place: Place, service: str, operation: str, params: dict[str, Any]) -> dict[str, Any]:
     client = ready(place, service)
-    with translated():
+    with identity_of(place.login, place.patience).calling(place.region):
         reply: dict[str, Any] = getattr(client, xform_name(operation))(**params)
     return reply
 

@@ -8,6 +8,8 @@ import re
 import threading
 import time
 from collections import OrderedDict, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
@@ -18,11 +20,14 @@ import botocore.session
 from botocore.config import Config
 from django.conf import settings
 
-from pcsdash.aws.errors import BadCredentials, translated
+from pcsdash.aws.errors import AwsError, BadCredentials, RegionDisabled, translated
+from pcsdash.pcs.regions import is_opt_in, partition_of
 
 # botocore renews the credentials that it manages at least ten minutes before they expire.
 _CHAIN_SECONDS = 9 * 60
+_LOGIN_SECONDS = 4 * 60  # It renews those from `aws login` only five minutes before.
 _ROLE_MARGIN_SECONDS = 5 * 60
+_UNKNOWN_KEY = ("AuthFailure", "InvalidAccessKeyId", "InvalidClientTokenId", "UnrecognizedClientException")
 
 # Reading the service models takes most of a new session's time, so all sessions share one loader.
 _loader = botocore.loaders.create_loader()
@@ -47,6 +52,7 @@ class Login:
 class Patience(Enum):
     BACKGROUND = auto()  # retries with back-off
     INTERACTIVE = auto()  # short timeouts, because a user is waiting
+    BULK = auto()  # for large pages, which AWS is slow to build; two tries end within a default lease
     WRITE = auto()  # one try, which ends within a lease
 
 
@@ -54,6 +60,7 @@ def _config(patience: Patience) -> Config:
     connect, read, attempts = {
         Patience.BACKGROUND: (5.0, 15.0, 5),
         Patience.INTERACTIVE: (3.0, 5.0, 2),
+        Patience.BULK: (3.0, 25.0, 2),
         Patience.WRITE: (settings.LEASE_SECONDS / 4, settings.LEASE_SECONDS / 2, 1),
     }[patience]
     return Config(
@@ -72,15 +79,14 @@ class Identity:
         core = botocore.session.Session(profile=login.profile or None)
         self._session = boto3.Session(botocore_session=core)
         core.register_component("data_loader", _loader)
-        chain = self._session.get_credentials()
-        if chain is None:
-            raise BadCredentials("NoCredentials", "Unable to locate credentials")
+        chain = _chain(core, login.region)
         frozen = chain.get_frozen_credentials()
         self._sign_with(frozen.access_key, frozen.secret_key, frozen.token)
-        self.good_until = time.time() + _CHAIN_SECONDS
-        if login.role_arn:
-            self._assume_role(login, patience)
-        caller = self.client("sts", login.region, patience).get_caller_identity()
+        self.good_until = time.time() + (_LOGIN_SECONDS if chain.method == "login" else _CHAIN_SECONDS)
+        with self.calling(login.region):
+            if login.role_arn:
+                self._assume_role(login, patience)
+            caller = self.client("sts", login.region, patience).get_caller_identity()
         self.account_id: str = caller["Account"]
         self.arn: str = caller["Arn"]
         if login.account_id not in ("", self.account_id):
@@ -98,6 +104,24 @@ class Identity:
             _clients.move_to_end(key)
             return _clients[key]
 
+    @contextmanager
+    def calling(self, region: str) -> Iterator[None]:
+        """Translate a call's errors. In a disabled region, AWS calls good keys invalid, so ask in another."""
+        try:
+            with translated():
+                yield
+        except BadCredentials as error:
+            if is_opt_in(region) and error.code in _UNKNOWN_KEY and self._works_in("us-east-1"):
+                message = f"{region} is an opt-in region, and this account has not enabled it."
+                raise RegionDisabled("RegionDisabled", message, error.request_id) from error
+            raise
+
+    def _works_in(self, region: str) -> bool:
+        with suppress(AwsError), translated():
+            self.client("sts", region, Patience.INTERACTIVE).get_caller_identity()
+            return True
+        return False
+
     def _sign_with(self, access_key: str | None, secret_key: str | None, token: str | None) -> None:
         self._keys = {
             "aws_access_key_id": access_key,
@@ -113,6 +137,35 @@ class Identity:
         keys = self.client("sts", login.region, patience).assume_role(**request)["Credentials"]
         self._sign_with(keys["AccessKeyId"], keys["SecretAccessKey"], keys["SessionToken"])
         self.good_until = keys["Expiration"].timestamp() - _ROLE_MARGIN_SECONDS
+
+
+def _chain(core: botocore.session.Session, region: str) -> Any:
+    """The credentials that boto3's chain finds, before any role in a profile is assumed."""
+    # Such a role is assumed in the session's region. With none, botocore would use STS's global endpoint,
+    # which is outside GovCloud, and whose tokens opt-in regions reject.
+    configured = core.get_config_variable("region")
+    if not configured or partition_of(configured) != partition_of(region):
+        core.set_config_variable("region", region)
+    chain = core.get_credentials()
+    if chain is None:
+        raise BadCredentials("NoCredentials", "Unable to locate credentials")
+    if chain.method == "assume-role":
+        _refuse_mfa(dict(core.full_config["profiles"]), core.profile or "default")
+    return chain
+
+
+def _refuse_mfa(profiles: dict[str, Any], name: str) -> None:
+    """botocore would prompt on the server's terminal for the code of any role in the chain of profiles."""
+    while "role_arn" in (profile := profiles.pop(name, {})):
+        if "mfa_serial" in profile:
+            message = (
+                f"The profile {name} has mfa_serial, and a server cannot ask for an MFA code. "
+                "Use a role that needs no MFA, single sign-on, or `aws login`."
+            )
+            raise BadCredentials("MfaRequired", message)
+        name = profile.get("source_profile", "")
+        if "aws_access_key_id" in profiles.get(name, {}):
+            return  # botocore uses a source profile's keys, and ignores its role.
 
 
 _identities: dict[Login, Identity] = {}

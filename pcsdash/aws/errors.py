@@ -42,6 +42,10 @@ class Refused(AwsError):
     """Any other definite rejection."""
 
 
+class RegionDisabled(Refused):
+    """The credentials are good, but the account has not enabled this opt-in region."""
+
+
 class NoAnswer(AwsError):
     """No reply, or a fault inside AWS. A write that ends this way may have been applied."""
 
@@ -90,6 +94,11 @@ def translated() -> Iterator[None]:
         message += "".join(f" [{field.get('name')}: {field.get('message')}]" for field in fields)
         error_type = type_of(code, metadata.get("HTTPStatusCode", 0))
         raise error_type(code, message, metadata.get("RequestId", "")) from error
+    except exceptions.LoginInsufficientPermissions as error:
+        raise BadCredentials("NoCredentials", str(error)) from error
+    except exceptions.LoginError as error:
+        message = f"Log in again with `aws login`, as the user that pcsdash runs as. {error}"
+        raise BadCredentials("LoginExpired", message) from error
     except _CREDENTIAL_FAULTS as error:
         raise BadCredentials("NoCredentials", str(error)) from error
     except exceptions.ParamValidationError as error:

@@ -9,6 +9,8 @@ from typing import Any
 from pcsdash.aws.calls import Place, pages
 
 _GROUP_TAG = "aws:pcs:compute-node-group-id"
+# An instance is about 6 KB of XML, so EC2's largest page, of 1,000, is slow to build and to parse.
+PAGE = 200
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Instance:
 def list_instances(place: Place) -> Iterator[Instance]:
     """Every node group's instances in the region. EC2 lists a terminated one for about an hour."""
     tagged = [{"Name": "tag-key", "Values": [_GROUP_TAG]}]
-    for reservation in pages(place, "ec2:DescribeInstances", "Reservations", Filters=tagged, MaxResults=1000):
+    for reservation in pages(place, "ec2:DescribeInstances", "Reservations", Filters=tagged, MaxResults=PAGE):
         yield from map(_instance, reservation["Instances"])
 
 

@@ -1,13 +1,26 @@
 """Asking IAM whether an action would be allowed: the only way to check a write without making it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pcsdash.aws.calls import Place, pages
 from pcsdash.aws.credentials import identity_of
 
 
-def denied_among(place: Place, actions: Sequence[str]) -> list[str]:
-    """The actions that the login's policies do not allow on every resource. Raises an AwsError."""
+@dataclass(frozen=True)
+class Denial:
+    action: str
+    by_organization: bool  # by a service control policy, which no policy of the account's can override
+
+
+def denials(place: Place, actions: Sequence[str]) -> list[Denial]:
+    """The actions that the login may not use on every resource in the region. Raises an AwsError."""
+    # Without this key, a policy that denies all but some regions denies everything.
+    region = {
+        "ContextKeyName": "aws:RequestedRegion",
+        "ContextKeyType": "string",
+        "ContextKeyValues": [place.region],
+    }
     results = pages(
         place,
         "iam:SimulatePrincipalPolicy",
@@ -15,8 +28,16 @@ def denied_among(place: Place, actions: Sequence[str]) -> list[str]:
         "Marker",
         PolicySourceArn=place.login.role_arn or _principal(identity_of(place.login).arn),
         ActionNames=list(actions),
+        ContextEntries=[region],
     )
-    return [result["EvalActionName"] for result in results if result["EvalDecision"] != "allowed"]
+    return [
+        Denial(
+            result["EvalActionName"],
+            not result.get("OrganizationsDecisionDetail", {}).get("AllowedByOrganizations", True),
+        )
+        for result in results
+        if result["EvalDecision"] != "allowed"
+    ]
 
 
 def _principal(caller: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import click
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 
 from pcsdash import broker
@@ -16,15 +17,18 @@ from pcsdash.audit.models import Head
 from pcsdash.aws import pcs
 from pcsdash.aws.calls import Place
 from pcsdash.aws.credentials import Patience, identity_of
-from pcsdash.aws.errors import AwsError, BadCredentials, Denied, Throttled
+from pcsdash.aws.errors import AwsError, BadCredentials, Denied, RegionDisabled, Throttled
 from pcsdash.aws.permissions import WRITE
-from pcsdash.aws.simulator import denied_among
+from pcsdash.aws.simulator import denials
 from pcsdash.celery import QUEUES, STEPS_QUEUE
 from pcsdash.cli import startup
 from pcsdash.cli.failures import cause_of
 from pcsdash.fleet import health
 from pcsdash.fleet.accounts import sign_in_advice
+from pcsdash.fleet.models import Location
 from pcsdash.pcs.kinds import Kind
+
+_SCP = "Ask the organization's admins to allow PCS in this region, or remove the region from the account."
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,11 @@ def _audit_key() -> Iterator[Result]:
 
 
 def _broker() -> Iterator[Result]:
+    try:
+        broker.refuse_cluster_mode()
+    except ImproperlyConfigured as error:
+        yield Result(str(error), "")
+        return
     waiting = sum(broker.waiting().values())
     yield Result(f"{'SQLite' if broker.is_embedded() else 'Redis'}, messages waiting: {waiting}")
 
@@ -113,25 +122,32 @@ def _account(account: Account) -> list[Result]:
         try:
             results.append(Result(f"{location}: {_try_each_read(location.place(Patience.INTERACTIVE))}"))
         except AwsError as error:
-            remedy = (
-                f"Give {caller} the read policy from the account's page, "
-                "and check that the region is enabled."
-            )
+            remedy = f"Give {caller} the read policy from the account's page."
             results.append(Result(f"{location}: {error}", _remedy(error, remedy)))
-    return [*results, _write_permissions(account)] if account.writable else results
+        if account.writable:
+            results.append(_write_permissions(location))
+    return results
 
 
-def _write_permissions(account: Account) -> Result:
+def _write_permissions(location: Location) -> Result:
     """Check IAM's write permissions. Denying some, such as deletes, may be deliberate; denying all fails."""
-    login = account.login()
     try:
-        denied = denied_among(Place(login, login.region, Patience.INTERACTIVE), WRITE.actions)
+        denied = denials(location.place(Patience.INTERACTIVE), WRITE.actions)
     except AwsError as error:
-        return Result(f"{account}: writes are not checked, as IAM's simulator call failed. {error}")
-    if len(denied) == len(WRITE.actions):
-        remedy = "Attach the write policy from the account's page, or make the account read-only."
-        return Result(f"{account}: it is writable, but IAM allows no PCS write on all resources", remedy)
-    return Result(f"{account}: IAM allows every PCS write" + (f" but {', '.join(denied)}" if denied else ""))
+        return Result(f"{location}: writes are not checked, as IAM's simulator call failed. {error}")
+    if len(denied) < len(WRITE.actions):
+        names = [
+            f"{it.action} (service control policy)" if it.by_organization else it.action for it in denied
+        ]
+        return Result(
+            f"{location}: IAM allows every PCS write" + (f" but {', '.join(names)}" if names else "")
+        )
+    if all(it.by_organization for it in denied):
+        return Result(
+            f"{location}: it is writable, but a service control policy denies every PCS write", _SCP
+        )
+    remedy = "Attach the write policy from the account's page, or make the account read-only."
+    return Result(f"{location}: it is writable, but IAM allows no PCS write on all resources", remedy)
 
 
 def _try_each_read(place: Place) -> str:
@@ -149,6 +165,10 @@ def _try_each_read(place: Place) -> str:
 
 
 def _remedy(error: AwsError, if_refused: str) -> str:
+    if isinstance(error, RegionDisabled):
+        return "Enable the region in the AWS account, or remove it from the account in pcsdash."
+    if "service control policy" in error.message:
+        return _SCP
     if isinstance(error, BadCredentials | Denied):
         return if_refused
     if isinstance(error, Throttled):

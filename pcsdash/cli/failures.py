@@ -23,6 +23,7 @@ def cause_of(error: Exception) -> str | None:
     from django import db
     from django.core.exceptions import ImproperlyConfigured, PermissionDenied
     from kombu.exceptions import OperationalError as BrokerError
+    from redis.exceptions import RedisError
 
     from pcsdash.aws.errors import AwsError
     from pcsdash.refusals import Refusal
@@ -30,7 +31,7 @@ def cause_of(error: Exception) -> str | None:
     words = " ".join(str(error).split())
     if isinstance(error, Refusal | AwsError | ImproperlyConfigured | PermissionDenied | OSError):
         return words
-    if isinstance(error, BrokerError):
+    if isinstance(error, BrokerError | RedisError):
         return f"Cannot use the broker: {words}"
     # SQLite reports a file that is not a database with the bare base class.
     if isinstance(error, db.OperationalError | db.InterfaceError) or type(error) is db.DatabaseError:

@@ -75,6 +75,9 @@ def worker(queue: str | None, threads: int | None) -> None:
     startup.open_database()
     from django.db import connections
 
+    from pcsdash.broker import refuse_cluster_mode
+
+    refuse_cluster_mode()
     connections.close_all()
     if queue:
         _serve_queue(queue, threads or THREADS[queue])

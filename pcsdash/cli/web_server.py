@@ -1,9 +1,11 @@
 """gunicorn, configured only by this module."""
 
 import gc
+import math
 import socket
 from typing import Any
 
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.db import connections
 from django.urls import get_resolver
@@ -27,6 +29,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "threads": 8,
             "preload_app": True,
             "graceful_timeout": 10,
+            "keepalive": math.ceil(settings.KEEPALIVE_SECONDS),
             "limit_request_line": 8190,
             "logger_class": PropagatingLogger,
             "control_socket_disable": True,

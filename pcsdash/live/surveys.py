@@ -17,7 +17,7 @@ from pcsdash.audit.log import transaction
 from pcsdash.aws import capacity, logs, secrets
 from pcsdash.aws.credentials import Patience
 from pcsdash.aws.errors import AwsError, Denied
-from pcsdash.aws.instances import Instance, list_instances
+from pcsdash.aws.instances import PAGE, Instance, list_instances
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.live import evidence, images, instances, slurm
 from pcsdash.live.models import Survey, Topic
@@ -126,9 +126,9 @@ def take(key: str) -> None:
 
 def _instances(survey: Survey) -> list[Instance]:
     found = []
-    for instance in list_instances(survey.location.place(Patience.INTERACTIVE)):
+    for instance in list_instances(survey.location.place(Patience.BULK)):
         found.append(instance)
-        if len(found) % 1000 == 0:
+        if len(found) % PAGE == 0:
             survey.renew()
     return found
 

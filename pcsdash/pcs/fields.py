@@ -136,7 +136,8 @@ FIELDS: tuple[Field, ...] = (
     _row(C, "Tags", "tags", "Tags", TAGS),
 
     _row(G, "General", "name", "Name", TEXT, editable=False, required=True),
-    _row(G, "General", "instanceConfigs", "Instance types", LIST, editable=False, required=True),
+    _row(G, "General", "instanceConfigs", "Instance types", LIST, editable=False, required=True,
+         ordered=False),
     _row(G, "Scaling", "scalingConfiguration.minInstanceCount", "Minimum instances", NUMBER, RESIZES,
          required=True, unit="scalingConfiguration"),
     _row(G, "Scaling", "scalingConfiguration.maxInstanceCount", "Maximum instances", NUMBER, RESIZES,

@@ -10,6 +10,17 @@ REGIONS = (
     "us-gov-east-1", "us-gov-west-1",
 )  # fmt: skip
 
+# Every other region of the `aws` partition, including any that AWS adds, is off until an account enables it.
+_ON_BY_DEFAULT = (
+    "us-east-1", "us-east-2", "us-west-1", "us-west-2", "ca-central-1", "sa-east-1", "eu-central-1",
+    "eu-north-1", "eu-west-1", "eu-west-2", "eu-west-3", "ap-south-1", "ap-northeast-1", "ap-northeast-2",
+    "ap-northeast-3", "ap-southeast-1", "ap-southeast-2",
+)  # fmt: skip
+
+
+def is_opt_in(region: str) -> bool:
+    return partition_of(region) == "aws" and region not in _ON_BY_DEFAULT
+
 
 def is_region(name: str) -> bool:
     """Whether the name has a region's form. One that is not in REGIONS may simply be newer."""

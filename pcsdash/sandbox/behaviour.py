@@ -101,3 +101,7 @@ class Behaviour:
     """False: a repeated client token is ignored, so the call is carried out again."""
     unlisted_reads: int = 0
     """How many Gets and listings after a create still do not show the new resource."""
+
+    # Order
+    reorders_instance_types: bool = False
+    """A new group lists its `instanceConfigs` in reverse."""

@@ -18,7 +18,7 @@ from pcsdash.sandbox.seeding import locate
 from pcsdash.sandbox.server import Server
 from pcsdash.sandbox.services import sts
 from pcsdash.sandbox.surroundings import Surroundings
-from pcsdash.sandbox.world import DEFAULT_ACCOUNT, World
+from pcsdash.sandbox.world import DEFAULT_ACCOUNT, Member, World
 
 Operations = str | Collection[str] | None
 
@@ -105,6 +105,20 @@ class Sandbox(Surroundings):
             arn = f"arn:{world.partition(account)}:iam::{account}:role/{name}"
             world.roles[arn] = external_id
             return arn
+
+    def add_member(self, account: str, name: str, *units: str, state: str = "ACTIVE") -> None:
+        """Put an account in the default account's organization, under these units, outermost first."""
+        with self.world() as world:
+            world.members[account] = Member(name, state, units)
+
+    def disable_region(self, region: str, account: str = DEFAULT_ACCOUNT) -> None:
+        with self.world() as world:
+            world.region(account, region).enabled = False
+
+    def limit_regions(self, *regions: str, account: str = DEFAULT_ACCOUNT) -> None:
+        """Deny every other region, as a service control policy does."""
+        with self.world() as world:
+            world.allowed_regions[account] = set(regions)
 
     def expire_credentials(self) -> None:
         """Expire every role session now, earlier than the expiry that its holder was given."""

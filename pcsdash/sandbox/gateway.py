@@ -20,6 +20,7 @@ from pcsdash.sandbox.services import (
     ec2,
     iam,
     logs,
+    organizations,
     s3,
     secretsmanager,
     slurmrest,
@@ -40,6 +41,7 @@ SERVICES = {
     "logs": logs.SERVICE,
     "secretsmanager": secretsmanager.SERVICE,
     "s3": s3.SERVICE,
+    "organizations": organizations.SERVICE,
     "ssm": ssm.SERVICE,
 }
 """Keyed by the service name in a signature's credential scope."""
@@ -105,6 +107,7 @@ class Gateway:
         with self.lock:
             world = self.world
             account, caller, session_name = sts.authenticate(world, key, region, service.codes)
+            organizations.check_region(world, world.region(account, region), service, caller, operation)
             call = Call(
                 service.name, operation, params, account, region, request_id, time.time(), caller, key
             )

@@ -174,6 +174,7 @@ class Region:
     images: dict[str, Json | None] = field(default_factory=dict)
     """By ID, the AMIs that only this region has. None stands for one that was deregistered."""
     parameters: dict[str, str] = field(default_factory=dict)
+    enabled: bool = True
 
     @property
     def partition(self) -> str:

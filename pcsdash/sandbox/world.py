@@ -40,6 +40,14 @@ class Session:
     expires: float
 
 
+@dataclass(slots=True)
+class Member:
+    name: str
+    state: str
+    units: tuple[str, ...]
+    """The IDs of the organizational units above it, outermost first."""
+
+
 class World:
     def __init__(self, port: int, sessions: dict[str, Session]) -> None:
         self.port = port
@@ -50,6 +58,10 @@ class World:
         self.govcloud_accounts = {GOVCLOUD_ACCOUNT}
         self.roles: dict[str, str | None] = {}
         """Role ARN to the external ID that it demands."""
+        self.allowed_regions: dict[str, set[str]] = {}
+        """By account, the only regions that a service control policy allows."""
+        self.members: dict[str, Member] = {}
+        """The accounts of the one organization, which `DEFAULT_ACCOUNT` manages."""
         self.regions: dict[tuple[str, str], Region] = {}
         self.resources: dict[str, Resource] = {}
         self.buckets: dict[str, Bucket] = {}

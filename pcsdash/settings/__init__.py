@@ -37,6 +37,8 @@ _last_url = LAST_URL_FILE.read_text() if LAST_URL_FILE.exists() else ""
 PUBLIC_URL = env.origin("PCSDASH_URL") or _last_url or "http://127.0.0.1:8000"
 _host = urlsplit(PUBLIC_URL).hostname or ""
 BEHIND_TLS_PROXY = PUBLIC_URL.startswith("https://")
+# A load balancer answers 502 if it reuses a connection as we close it, so this must exceed its idle timeout.
+KEEPALIVE_SECONDS = env.seconds("PCSDASH_KEEPALIVE_SECONDS", 75)
 
 SECRET_KEY = env.text("PCSDASH_SECRET_KEY") or keys.read_or_create(DATA_DIR / "secret.key")
 DEBUG = env.flag("PCSDASH_DEBUG")
@@ -134,6 +136,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
+    "pcsdash.web.probes.answer_probes",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

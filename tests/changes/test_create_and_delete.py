@@ -204,3 +204,15 @@ def test_no_dependant_is_deleted_if_a_later_target_has_changed(cluster, sandbox,
     work()
     assert "node group compute has changed since the preview" in change.steps.get(state="conflict").error
     assert not sandbox.writes
+
+
+def test_a_create_succeeds_whatever_the_order_of_its_instance_types(admin, account, sandbox, sync, carry_out):
+    sandbox.behaviour.reorders_instance_types = True
+    model = sandbox.add_node_group(sandbox.add_cluster("genomics"), "model")
+    sync()
+    group = Resource.objects.get(arn=model)
+    types = [{"instanceType": "c7i.xlarge"}, {"instanceType": "m7i.xlarge"}]
+    spec = group.spec | {"name": "mixed", "instanceConfigs": types}
+    change = carry_out(plan_create(admin, Kind.NODE_GROUP, group.cluster, spec))
+    assert change.state == "succeeded"
+    assert change.steps.get().resource.spec["instanceConfigs"] == types[::-1]

@@ -4,9 +4,11 @@ from pcsdash.aws import credentials
 from pcsdash.aws.permissions import WRITE
 from pcsdash.celery import QUEUES, app
 from pcsdash.fleet import health
+from pcsdash.fleet.accounts import change_account
 from pcsdash.fleet.models import Pulse
 from pcsdash.work import from_now
-from tests.support.programs import NOBODY_LISTENS, run_pcsdash
+from tests.support.programs import NOBODY_LISTENS, free_port, run_pcsdash
+from tests.support.servers import Redis
 
 
 @pytest.fixture
@@ -91,3 +93,24 @@ def test_servers_that_are_down_are_named_and_what_needs_them_is_skipped():
     assert result.stderr == "Error: Something is wrong with: database, broker.\n"
     assert "Check that Redis runs" in result.stdout
     assert "skip  worker" in result.stdout
+
+
+def test_a_service_control_policy_is_blamed_only_in_the_regions_that_it_denies(pcsdash, sandbox, account):
+    sandbox.limit_regions("us-east-1")
+    assert "us-east-1: IAM allows every PCS write\n" in pcsdash("doctor", "accounts").stdout
+    change_account(account, actor="admin", regions=["us-east-1", "eu-west-1"])
+    result = pcsdash("doctor", "accounts")
+    assert "eu-west-1: it is writable, but a service control policy denies every PCS write" in result.stdout
+    assert "policy from the account's page" not in result.stdout
+
+
+@pytest.mark.parametrize(("command", "database"), [("doctor broker", 0), ("worker", 1)])
+def test_redis_in_cluster_mode_is_named_with_what_to_use(tmp_path, require_program, command, database):
+    redis = Redis(tmp_path, "--cluster-enabled", "yes", "--cluster-port", free_port()).start()
+    try:
+        result = run_pcsdash(*command.split(), REDIS_URL=f"redis://127.0.0.1:{redis.port}/{database}")
+    finally:
+        redis.stop()
+    assert result.returncode == 1
+    assert "with cluster mode disabled" in result.stdout + result.stderr
+    assert "Traceback" not in result.stderr

@@ -176,3 +176,11 @@ def test_the_sandbox_gives_no_end_time_for_a_node_that_shut_itself_down(fleet, s
     listed = list_instances(fleet.row(fleet.compute).location.place())
     ended = {(each.end_code, each.ended_at is None) for each in listed if each.has_ended}
     assert ended == {("Client.UserInitiatedShutdown", False), ("Client.InstanceInitiatedShutdown", True)}
+
+
+def test_a_thousand_instances_are_read_in_small_pages(fleet, sandbox, survey):
+    sandbox.edit(fleet.compute, scaling=(1000, 1000))
+    survey(topics=["instances"])
+    pages = [call.params["MaxResults"] for call in sandbox.calls if call.operation == "DescribeInstances"]
+    assert pages == [200] * 6
+    assert Census.objects.get(group__arn=fleet.compute).running == 1000

@@ -58,11 +58,11 @@ def running_postgres():
 class Redis(Process):
     """It saves nothing, so a restart loses every message."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *options):
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         command = [require_program("redis-server"), "--bind", "127.0.0.1", "--port", self.port, "--save", ""]
-        super().__init__(command, folder / "redis.log", self._answers, cwd=folder)
+        super().__init__([*command, *options], folder / "redis.log", self._answers, cwd=folder)
 
     def send(self, *command):
         with redis.Redis("127.0.0.1", self.port, retry=Retry(NoBackoff(), 0)) as client:

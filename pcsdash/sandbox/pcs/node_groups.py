@@ -29,6 +29,8 @@ def create(request: Request) -> Json:
     blank = {"name": name, "purchaseOption": "ONDEMAND", "launchTemplateMode": "CUSTOM"}
     document = _merged(blank, request.params, request.world.behaviour)
     check_node_group(request, cluster, {}, document)
+    if request.world.behaviour.reorders_instance_types:
+        document["instanceConfigs"] = document["instanceConfigs"][::-1]
     return transitions.begin_create(request, Kind.NODE_GROUP, cluster, document)
 
 

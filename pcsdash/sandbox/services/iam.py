@@ -8,6 +8,7 @@ from pcsdash.sandbox.faults import Fault
 from pcsdash.sandbox.model import Json
 from pcsdash.sandbox.protocols import QueryProtocol
 from pcsdash.sandbox.service import QUERY_CODES, Request, Service, page
+from pcsdash.sandbox.services import organizations
 from pcsdash.sandbox.state import Region
 
 
@@ -49,10 +50,16 @@ def simulate_principal_policy(request: Request) -> Json:
         if rule.effect is Fault.DENIED and rule.account in (None, request.call.account)
         for operation in rule.operations or ()
     }
+    context = {
+        it["ContextKeyName"]: it["ContextKeyValues"][0] for it in request.params.get("ContextEntries", ())
+    }
+    in_region = organizations.allows(request.world, request.call.account, context.get("aws:RequestedRegion"))
+    otherwise = "allowed" if in_region else "explicitDeny"
     results = [
         {
             "EvalActionName": name,
-            "EvalDecision": "implicitDeny" if name.split(":")[-1] in denied else "allowed",
+            "EvalDecision": "implicitDeny" if name.split(":")[-1] in denied else otherwise,
+            "OrganizationsDecisionDetail": {"AllowedByOrganizations": in_region},
         }
         for name in request.params["ActionNames"]
     ]
