@@ -18,6 +18,7 @@ PAGE_FAMILIES = (
     "people.api_reference",
     "people.sign_in",
     "people.views",
+    "problems.incidents",
     "problems.views",
     "reports",
     "resources.compare",

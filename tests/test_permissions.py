@@ -118,7 +118,7 @@ def first_account(sandbox, account, other_account, sync, work, admin, make_user)
         "grant": insider.grants.get().pk,
         "location": cluster.location_id,
         "node_group": Resource.objects.get(arn=group).pk,
-        "problem": Problem.objects.filter(account=account).first().pk,
+        **dict.fromkeys(["incident", "problem"], Problem.objects.filter(account=account).first().pk),
         "report": report.pk,
         "schedule": schedules.add_schedule(admin, SECRET, Format.CSV, Cadence.DAILY, "", "").pk,
         "token": find_token(create_token(insider, actor="cli", name=SECRET)).pk,

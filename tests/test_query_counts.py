@@ -12,6 +12,7 @@ PAGES = (
     "/compare/?kind=node_group",
     "/compare/?kind=queue",
     "/versions/",
+    "/incidents/",
     "/problems/",
     "/changes/",
     "/aws-accounts/",

@@ -7,7 +7,7 @@ from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from ninja import Schema
 
-from pcsdash.lists.paging import paginate
+from pcsdash.lists.paging import paginate, slice_of
 from pcsdash.refusals import Invalid
 
 M = TypeVar("M", bound=Model)
@@ -31,14 +31,26 @@ class Listing(Schema, Generic[T]):
 def page(
     request: HttpRequest, rows: QuerySet[M], order: Sequence[str], item: Callable[[M], Any] = lambda row: row
 ) -> dict[str, Any]:
+    found = paginate(rows, order, request.GET.get("cursor"), _limit(request))
+    return {"items": [item(row) for row in found.items], "next": _url_at(request, found.next)}
+
+
+def page_in_memory(request: HttpRequest, items: Sequence[Any]) -> dict[str, Any]:
+    found, following = slice_of(items, request.GET.get("cursor"), _limit(request))
+    return {"items": found, "next": _url_at(request, following)}
+
+
+def _limit(request: HttpRequest) -> int:
     limit = request.GET.get("limit", str(DEFAULT_LIMIT))
     if not (limit.isascii() and limit.isdigit() and len(limit) < 9 and 1 <= int(limit) <= MAX_LIMIT):
         raise Invalid(f"limit must be a number from 1 to {MAX_LIMIT}.")
-    found = paginate(rows, order, request.GET.get("cursor"), int(limit))
+    return int(limit)
+
+
+def _url_at(request: HttpRequest, cursor: str | None) -> str | None:
     query = request.GET.copy()
-    query["cursor"] = found.next or ""
-    following = request.build_absolute_uri(f"{request.path}?{query.urlencode()}") if found.next else None
-    return {"items": [item(row) for row in found.items], "next": following}
+    query["cursor"] = cursor or ""
+    return request.build_absolute_uri(f"{request.path}?{query.urlencode()}") if cursor else None
 
 
 def filtered(request: HttpRequest, filter_set: Any, rows: QuerySet[M], **typed: object) -> QuerySet[M]:

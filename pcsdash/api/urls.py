@@ -12,6 +12,7 @@ ROUTERS = (
     "accounts",
     "baselines",
     "images",
+    "incidents",
     "problems",
     "alerts",
     "audit",

@@ -1,4 +1,4 @@
-"""The filters of the lists of resources and of problems."""
+"""The filters of the lists of resources, problems and incidents."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -10,6 +10,7 @@ from django.db.models.functions import Replace
 from django.db.models.lookups import Exact, IContains
 
 from pcsdash.fleet.conditions import has_setting, has_tag, matches, named, spec_text
+from pcsdash.fleet.incidents import Incident, incidents_in
 from pcsdash.fleet.models import Problem, Resource
 from pcsdash.fleet.models.mirror import KINDS
 from pcsdash.fleet.models.problem import ProblemQuerySet
@@ -144,3 +145,28 @@ class ProblemFilter(StrictFilterSet):
 
     def by_muted(self, rows: ProblemQuerySet, name: str, muted: bool) -> ProblemQuerySet:
         return rows.muted() if muted else rows.unmuted()
+
+
+class IncidentFilter(ProblemFilter):
+    """An incident passes whole if one of its problems does. Give it the problems in the user's scope."""
+
+    state = None
+    severity = django_filters.ChoiceFilter(
+        label="Severity", choices=Problem.Severity.choices, method=lambda rows, *_: rows
+    )
+    muted = TabFilter(
+        label="Muted",
+        help_text="The muted incidents, in place of the others",
+        choices=[("true", "Yes"), ("false", "No")],
+        method=lambda rows, *_: rows,
+    )
+
+    def incidents(self) -> list[Incident]:
+        if not self.is_valid():
+            return []
+        given, problems = self.form.cleaned_data, self.queryset.open()
+        found = incidents_in(problems.muted() if given["muted"] == "true" else problems.unmuted())
+        if set(self.form.changed_data) - {"severity"}:
+            passed = set(self.qs.open().values_list("pk", flat=True))
+            found = [incident for incident in found if not passed.isdisjoint(incident.problems)]
+        return [incident for incident in found if given["severity"] in ("", incident.severity)]

@@ -12,10 +12,12 @@ from django.db.models import Model, Q, QuerySet
 from pcsdash.refusals import Invalid
 
 M = TypeVar("M", bound=Model)
+T = TypeVar("T")
 
 PAGE_SIZE = 50
 BATCH_SIZE = 1000
 COUNT_CAP = 2_500
+_BAD_CURSOR = "The cursor is not one that this list gave out. Start again from its first page."
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,7 @@ def paginate(
     try:
         forward, key = signer.unsign_object(cursor) if cursor else (True, None)
     except (BadSignature, UnicodeError):
-        raise Invalid(
-            "The cursor is not one that this list gave out. Start again from its first page."
-        ) from None
+        raise Invalid(_BAD_CURSOR) from None
 
     def cursor_at(item: M, onward: bool) -> str:
         values = [attrgetter(name.lstrip("-").replace("__", "."))(item) for name in order]
@@ -72,6 +72,14 @@ def paginate(
         cursor_at(items[0], False) if items and has_previous else None,
         rows,
     )
+
+
+def slice_of(items: Sequence[T], cursor: str | None, size: int = PAGE_SIZE) -> tuple[Sequence[T], str | None]:
+    """One page of a list that is worked out in memory, and the cursor of the next."""
+    if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
+        raise Invalid(_BAD_CURSOR)
+    end = int(cursor or 0) + size
+    return items[end - size : end], str(end) if end < len(items) else None
 
 
 def batches(rows: QuerySet[M], order: Sequence[str]) -> Iterator[list[M]]:

@@ -16,6 +16,7 @@ from pcsdash.access.scope import scoped
 from pcsdash.changes.filtersets import FLAGGED, UNDER_WAY
 from pcsdash.changes.models import Change, ChangeState
 from pcsdash.changes.permissions import awaiting
+from pcsdash.fleet.incidents import incidents_in
 from pcsdash.fleet.models import Location, Problem, Resource
 from pcsdash.fleet.tasks import sync_now
 from pcsdash.fleet.triage import problems_of
@@ -24,7 +25,6 @@ from pcsdash.pcs.kinds import ACTIVE, Kind
 from pcsdash.web.changes.summaries import summaries
 from pcsdash.web.coverage import SyncState, coverage_of, with_cluster_counts
 from pcsdash.web.guard import UserRequest, needs
-from pcsdash.web.problems.views import WORST_FIRST
 from pcsdash.web.resources.columns import LIST_NAMES
 
 PROBLEMS_SHOWN, CHANGES_SHOWN, REGIONS_SHOWN = 10, 5, 8
@@ -56,7 +56,7 @@ def overview(request: UserRequest) -> HttpResponse:
         "coverage": coverage,
         "regions": with_cluster_counts(request.user, worst_first[:REGIONS_SHOWN]),
         "tallies": _tallies(request.user),
-        "problems": problems.order_by(*WORST_FIRST)[:PROBLEMS_SHOWN],
+        "problems": incidents_in(problems)[:PROBLEMS_SHOWN],
         "problem_count": capped_count(problems),
         "changes": {name: summaries(list(rows[:CHANGES_SHOWN])) for name, rows in newest.items()},
     }

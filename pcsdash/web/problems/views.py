@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from typing import Any
 
 from django import forms
 from django.db.models import QuerySet
@@ -13,9 +14,10 @@ from django.views.decorators.http import require_POST
 
 from pcsdash.access.models import Role, User
 from pcsdash.access.scope import scoped
-from pcsdash.fleet import triage
+from pcsdash.fleet import incident_triage, triage
 from pcsdash.fleet.filtersets import ProblemFilter, ProblemState
 from pcsdash.fleet.findings.known_errors import known_error
+from pcsdash.fleet.incidents import Incident, incidents_in
 from pcsdash.fleet.models import Problem
 from pcsdash.lists.paging import batches
 from pcsdash.web.coverage import coverage_of
@@ -98,18 +100,28 @@ def find_problem(user: User, pk: int) -> Problem:
 
 
 def render_problem(request: UserRequest, problem: Problem, **refused: forms.Form) -> HttpResponse:
-    others = scoped(request.user, Problem.objects.filter(key=problem.key).exclude(pk=problem.pk))
-    context = {
+    context = (
+        problem_context(request.user, problem, incident_triage.incident_with(request.user, problem)) | refused
+    )
+    return render(request, "problems/page.html", context, status=422 if refused else 200)
+
+
+def problem_context(user: User, problem: Problem, incident: Incident | None) -> dict[str, Any]:
+    """For a problem's page, and for the page of the incident whose cause it is."""
+    others = scoped(user, Problem.objects.filter(key=problem.key).exclude(pk=problem.pk))
+    alone = incidents_in(Problem.objects.filter(pk=problem.pk))
+    return {
         "problem": problem,
+        "title": alone[0].title if alone else problem.code,
+        "incident": incident,
         "others": others.order_by("-pk")[:OCCURRENCES],
         "known": known_error(problem.code, problem.message),
-        "changes": triage.changes_before(request.user, problem),
-        "may_triage": triage.may_triage(request.user, problem),
+        "changes": triage.changes_before(user, problem),
+        "may_triage": triage.may_triage(user, problem),
+        "triaged": "problem",
         "acknowledge_form": AcknowledgeForm(),
         "mute_form": MuteForm(),
-        **refused,
     }
-    return render(request, "problems/page.html", context, status=422 if refused else 200)
 
 
 @needs(Role.OPERATOR)

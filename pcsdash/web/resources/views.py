@@ -16,6 +16,7 @@ from pcsdash.access.scope import scoped
 from pcsdash.changes.filtersets import UNDER_WAY
 from pcsdash.changes.models import Change
 from pcsdash.changes.models.change import UNFINISHED
+from pcsdash.fleet.incidents import incidents_in
 from pcsdash.fleet.models import Problem, Resource
 from pcsdash.fleet.ownership import owner_of
 from pcsdash.fleet.problems import SYNC_SOURCE
@@ -24,7 +25,6 @@ from pcsdash.pcs.facts import filter_is_on, group_ids, version_of
 from pcsdash.pcs.kinds import Kind
 from pcsdash.slurm import versions
 from pcsdash.web.guard import UserRequest, needs
-from pcsdash.web.problems.views import WORST_FIRST
 from pcsdash.web.resources.columns import LIST_NAMES, Row
 from pcsdash.web.resources.diagram import diagram_of
 from pcsdash.web.templatetags.live import panels_on
@@ -62,13 +62,13 @@ def resource_page(request: UserRequest, pk: int) -> HttpResponse:
     resource = get_object_or_404(_resources(request.user), pk=pk)
     family = _family(resource)
     names = {relative.aws_id: relative.name for relative in family}
-    problems = Problem.objects.open().filter(
-        resource__in=[resource, *family] if resource.kind == Kind.CLUSTER else [resource]
-    )
+    about = [resource, *family] if resource.kind == Kind.CLUSTER else [resource]
+    problems = Problem.objects.open().filter(resource__in=about)
     context = _head(request.user, resource) | {
         "names": names,
         "owner": owner_of(resource),
-        "problems": problems.select_related("resource__cluster", "account").order_by(*WORST_FIRST),
+        "incidents": incidents_in(problems.unmuted()),
+        "muted": problems.muted().count(),
     }
     if _has_tabs(resource):
         return render(request, "clusters/summary.html", context | _summary(resource, family, names))

@@ -1,17 +1,72 @@
-"""Tags that explain a problem, or an error from AWS, on any page."""
+"""Tags that show incidents, or explain a problem or an error from AWS, on any page."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django import template
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
+from django.utils.text import Truncator
 
 from pcsdash.access.models import User
+from pcsdash.access.scope import scoped
+from pcsdash.celery import DEFAULT_QUEUE
 from pcsdash.changes.baselines.fixing import departure_of
 from pcsdash.changes.baselines.library import visible_to
 from pcsdash.changes.models.baseline import SOURCE_PREFIX
 from pcsdash.fleet.findings.known_errors import known_error
+from pcsdash.fleet.health import silent_queues
+from pcsdash.fleet.incidents import Harm, Incident
 from pcsdash.fleet.models import Problem
+from pcsdash.web.templatetags.ui import ago, status
 
 register = template.Library()
+
+
+def tone_of(incident: Incident) -> str:
+    if incident.severity == Problem.Severity.ERROR:
+        return "danger"
+    return "neutral" if incident.harm is Harm.UPKEEP else "warning"
+
+
+def url_of(incident: Incident) -> str:
+    """An incident of one problem needs no page besides the problem's."""
+    return reverse("incident" if len(incident.members) > 1 else "problem", args=[incident.id])
+
+
+@register.simple_tag
+def harm(incident: Incident) -> str:
+    return status(incident.harm.word, tone=tone_of(incident))
+
+
+@register.simple_tag
+def incident_rows(incidents: Iterable[Incident], placed: bool = True) -> str:
+    """With `placed`, each row names its account and region."""
+    row = (
+        '<li id="incident-{}"><span class="rows-mark rows-mark-harm">{}</span> <div class="rows-main">'
+        '<a class="rows-title" href="{}">{}</a> <div class="rows-text">{}</div></div> '
+        '<div class="rows-aside">{}{}</div></li>'
+    )
+
+    def cells(it: Incident) -> tuple[object, ...]:
+        notes = (placed and it.place, it.acknowledged_by and f"acknowledged by {it.acknowledged_by}")
+        aside = format_html_join("", " <div>{}</div>", ([note] for note in notes if note))
+        detail = it.detail if len(it.detail) <= 240 else Truncator(it.detail).chars(240)
+        return it.id, harm(it), url_of(it), it.title, detail, ago(it.first_seen), aside
+
+    return format_html('<ul class="rows">{}</ul>', format_html_join("\n", row, map(cells, incidents)))
+
+
+@register.simple_tag
+def reasons_for_doubt(user: User) -> dict[str, Any]:
+    """Why a page with no incident may not say that all is well."""
+    muted = scoped(user, Problem.objects.open().muted())
+    silent = silent_queues()
+    return {
+        "no_worker": DEFAULT_QUEUE in silent,
+        "worker_seen": silent.get(DEFAULT_QUEUE),
+        "muted": muted.count(),
+    }
 
 
 @register.inclusion_tag("problems/_known.html")

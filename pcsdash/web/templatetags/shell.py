@@ -34,14 +34,18 @@ class Entry:
     def has_tab(self, request: HttpRequest) -> bool:
         return any(name == getattr(request.resolver_match, "url_name", None) for _, name in self.tabs)
 
+    def is_above(self, url: str, path: str) -> bool:
+        return path.startswith((url, *(reverse(name) for _, name in self.tabs)))
+
     def is_for(self, user: object) -> bool:
         return isinstance(user, User) and may(user, self.role, [None] if self.everywhere else [])
 
 
 _VERSION_TABS = (("Slurm versions", "version-list"), ("Images", "image-list"))
+_INCIDENT_TABS = (("Incidents", "incident-list"), ("All problems", "problem-list"))
 ENTRIES = (
     Entry("", "Overview", "layout-dashboard", "overview"),
-    Entry("", "Problems", "alert-triangle", "problem-list"),
+    Entry("", "Incidents", "alert-triangle", "incident-list", tabs=_INCIDENT_TABS),
     Entry("", "Changes", "git-pull-request", "change-list"),
     Entry("Fleet", "Clusters", "server-2", "cluster-list"),
     Entry("Fleet", "Node groups", "cpu", "node-group-list"),
@@ -64,7 +68,7 @@ def navigation(context: RequestContext) -> dict[str, Any]:
     request = context.request
     urls = {entry: reverse(entry.url_name) for entry in ENTRIES if entry.is_for(request.user)}
     by_tab = (each for each in urls if each.has_tab(request))
-    by_path = (each for each, url in urls.items() if request.path.startswith(url) and url != "/")
+    by_path = (each for each, url in urls.items() if url != "/" and each.is_above(url, request.path))
     subject = context.get("resource") or context.get("cluster")
     kind = subject.kind if subject else context.get("kind")
     by_kind = (each for each in urls if kind and each.url_name == LIST_NAMES[Kind(kind)])
