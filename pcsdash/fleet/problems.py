@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from django.db import IntegrityError
 from django.db.models import Q
@@ -100,13 +101,13 @@ def is_reconciled(source: str, location: Location | None, findings: Iterable[Fin
     return held == {_key(source, location, finding): finding.wording for finding in findings}
 
 
-def resolve_all(condition: Q) -> None:
-    """Resolve problems whose resource, location or check no longer exists."""
+def resolve_all(condition: Q, why: str = "pcsdash no longer checks it") -> None:
+    """Close problems whose resource, location or check no longer exists. The log never says they cleared."""
     with transaction():
         for problem in (
             Problem.objects.open().filter(condition).select_related("resource", "location__account")
         ):
-            _resolve(problem)
+            _resolve(problem, why)
 
 
 def _open(source: str, location: Location | None, key: str, finding: Finding) -> None:
@@ -130,13 +131,17 @@ def _open(source: str, location: Location | None, key: str, finding: Finding) ->
     _log("problem.opened", f"{problem.code}: {problem.message}", problem)
 
 
-def _resolve(problem: Problem) -> None:
+def _resolve(problem: Problem, closed_because: str = "") -> None:
     problem.resolved_at = timezone.now()
     problem.save(update_fields=["resolved_at"])
-    _log("problem.resolved", f"{problem.code} has cleared", problem)
+    if closed_because:
+        summary = f"{problem.code} was closed, as {closed_because}"
+        _log("problem.resolved", summary, problem, closed_because=closed_because)
+    else:
+        _log("problem.resolved", f"{problem.code} has cleared", problem)
 
 
-def _log(action: str, summary: str, problem: Problem) -> None:
+def _log(action: str, summary: str, problem: Problem, **more: Any) -> None:
     log(
         action,
         summary,
@@ -146,6 +151,7 @@ def _log(action: str, summary: str, problem: Problem) -> None:
         message=problem.message,
         first_import=_came_with_import(problem),
         muted=problem.is_muted,
+        **more,
     )
 
 

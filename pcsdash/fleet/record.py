@@ -7,17 +7,19 @@ from django.db.models import Q
 from django.utils import timezone
 
 from pcsdash.audit.log import UNKNOWN, log, transaction
+from pcsdash.audit.models import Event, Outcome
 from pcsdash.fleet.models import Location, Problem, Resource, Revision
 from pcsdash.fleet.problems import FINDINGS_SOURCE, STATUS_SOURCE, Finding, reconcile, resolve_all
 from pcsdash.fleet.reading import Reading
 from pcsdash.pcs.edits import Edit, diff, dump_edits, load_edits, missing
 from pcsdash.pcs.fields import field_at
-from pcsdash.pcs.kinds import DELETED, SUSPENDED, Kind, has_failed
+from pcsdash.pcs.kinds import DELETED, SUSPENDED, UPDATE_FAILED, Kind, has_failed
 from pcsdash.pcs.spec import same
 from pcsdash.text import storable
 
 # How long after a write AWS may still answer with the document from before it.
 STALE_READS = timedelta(minutes=2)
+ATTEMPT = "resource.attempted_outside"
 
 _MIRRORED = [
     "name", "status", "status_since", "modified_at", "document", "spec", "tags_known", "read_failed",
@@ -50,7 +52,7 @@ def record(location: Location, readings: Sequence[Reading]) -> None:
         )
         reconcile(STATUS_SOURCE, location, [f for r in checked for f in _findings(r)], among=checked)
         if gone := [resource for resource in moved if resource.gone_at]:
-            resolve_all(Q(resource__in=gone))
+            resolve_all(Q(resource__in=gone), "its resource was deleted")
 
 
 def _is_outdated(reading: Reading, resource: Resource) -> bool:
@@ -115,6 +117,17 @@ def _update(resource: Resource, reading: Reading) -> bool:
     outside = [edit for edit in edits if not _is_ours(resource, edit) and (old.tags_known or not edit.is_tag)]
     if outside:
         _log_outside("changed", resource, old.read_at, outside)
+    elif _failed_outside(resource, old):
+        # AWS has rolled the values back, so only CloudTrail can say what they were.
+        summary = f"{resource.title} had a failed update from outside pcsdash"
+        log(
+            ATTEMPT,
+            summary,
+            actor=UNKNOWN,
+            about=resource.subject,
+            outcome=Outcome.FAILED,
+            since=old.read_at.isoformat(),
+        )
     if resource.status != old.status and resource.gone_at and not resource.expected_gone:
         _log_outside("deleted", resource, old.read_at)
     elif resource.status != old.status:
@@ -144,6 +157,21 @@ def _is_ours(resource: Resource, edit: Edit) -> bool:
         and any(same(kind, edit.path, edit.after, value) for value in (expected.after, expected.before))
         for expected in load_edits(resource.expected_edits)
     )
+
+
+def _failed_outside(resource: Resource, old: Resource) -> bool:
+    """Whether an update has failed since the last read, and no step of ours sent it."""
+    if resource.status != UPDATE_FAILED or resource.expected_edits:
+        return False
+    if old.status == UPDATE_FAILED:
+        # Tagging may move `modifiedAt` too, so it takes a new error to show another attempt.
+        is_new_error = resource.document.get("errorInfo") != old.document.get("errorInfo")
+        return is_new_error and resource.modified_at != old.modified_at
+    if not resource.cluster:
+        return True
+    # A cluster's update can fail in its children, and its step ends at the first of them.
+    endings = Event.objects.filter(arn=resource.cluster_arn, action="step.failed", time__gte=old.status_since)
+    return not (resource.cluster.expected_edits or (old.status != "ACTIVE" and endings.exists()))
 
 
 def _dropped_by_our_update(resource: Resource, edits: list[Edit]) -> list[Edit]:

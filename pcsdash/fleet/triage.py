@@ -12,6 +12,7 @@ from pcsdash.audit.log import log, transaction
 from pcsdash.audit.models import Event
 from pcsdash.fleet.models import Problem
 from pcsdash.fleet.models.problem import ProblemQuerySet
+from pcsdash.fleet.record import ATTEMPT
 from pcsdash.refusals import Invalid, WrongState, checked_text
 
 NOTE_LIMIT = 1000
@@ -19,7 +20,7 @@ LONGEST_MUTE = timedelta(days=365)
 LOOK_BACK = timedelta(hours=24)
 CHANGES_SHOWN = 10
 
-_OUTSIDE = ("resource.changed_outside", "resource.created_outside", "resource.deleted_outside")
+_OUTSIDE = ("resource.changed_outside", "resource.created_outside", "resource.deleted_outside", ATTEMPT)
 _ENDINGS = ("resource.changed", "step.failed")
 
 
@@ -52,7 +53,15 @@ def changes_before(user: User, problem: Problem) -> list[Event]:
     ours = events.filter(action__in=_ENDINGS, change_id__in={event.change_id for event in latest} - {None})
     endings = {(event.change_id, event.arn): event for event in ours}
     shown = (endings.get((event.change_id, event.arn), event) for event in latest)
-    return list(dict.fromkeys(shown))[:CHANGES_SHOWN]
+    return [_with_finding(event, events) for event in list(dict.fromkeys(shown))[:CHANGES_SHOWN]]
+
+
+def _with_finding(event: Event, events: QuerySet[Event]) -> Event:
+    """A failed outside update is shown with the caller and the values that CloudTrail gave, once it has."""
+    findings = events.filter(action="resource.attributed", arn=event.arn, id__gt=event.pk)
+    if event.action == ATTEMPT and (finding := findings.filter(detail__event=event.pk).first()):
+        event.actor, event.summary, event.diff = finding.actor, finding.summary, finding.diff
+    return event
 
 
 def may_triage(user: User, problem: Problem) -> bool:
@@ -60,13 +69,20 @@ def may_triage(user: User, problem: Problem) -> bool:
 
 
 def acknowledge(user: User, problem: Problem, note: str = "") -> Problem:
-    """Mark the problem as being handled. It stays visible, and a recurrence is not acknowledged."""
+    """Mark the problem as being handled. It stays visible, and a recurrence is not acknowledged.
+
+    A second acknowledgement adds its note below the first.
+    """
     require(user, _role_for(problem), [problem.account_id])
     note = checked_text("The note", note, NOTE_LIMIT)
     with transaction():
         row = Problem.objects.open().filter(pk=problem.pk)
-        if not row.update(acknowledged_by=user.username, acknowledged_at=timezone.now(), note=note):
+        if not (now := row.select_for_update().first()):
             raise WrongState("This problem has already cleared.")
+        if not now.acknowledged_by:
+            row.update(acknowledged_by=user.username, acknowledged_at=timezone.now(), note=note)
+        elif note and note != now.note:
+            row.update(note=f"{now.note}\n{user.username}: {note}".strip())
         _log(user, problem, "acknowledged", f"Acknowledged {problem.code}", note=note)
     problem.refresh_from_db()
     return problem

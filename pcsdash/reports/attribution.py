@@ -12,12 +12,14 @@ from django.db.transaction import atomic
 from django.utils import timezone
 
 from pcsdash.audit.log import UNKNOWN, Subject, log
-from pcsdash.audit.models import Event
+from pcsdash.audit.models import Event, Outcome
 from pcsdash.aws.errors import AwsError, Denied, Refused
 from pcsdash.fleet.models import Resource
-from pcsdash.pcs.edits import load_edits
+from pcsdash.fleet.record import ATTEMPT
+from pcsdash.pcs.edits import Edit, load_edits
 from pcsdash.pcs.kinds import TRANSITIONS, Kind, Operation, in_transition
 from pcsdash.reports import trail
+from pcsdash.reports.history import revision_at
 from pcsdash.reports.models import Inquiry
 from pcsdash.reports.trail import TrailCall
 from pcsdash.work import LeaseLost, from_now
@@ -26,6 +28,7 @@ _OPERATIONS = {
     "resource.changed_outside": Operation.UPDATE,
     "resource.created_outside": Operation.CREATE,
     "resource.deleted_outside": Operation.DELETE,
+    ATTEMPT: Operation.UPDATE,
 }
 OUTSIDE_ACTIONS = tuple(_OPERATIONS)
 FINDING = "resource.attributed"
@@ -191,10 +194,19 @@ def _log_finding(event: Event, calls: Sequence[TrailCall], why_unknown: str) -> 
         actor=calls[-1].actor if calls else UNKNOWN,
         about=Subject(event.account_id, event.region, event.arn, event.cluster_arn, event.name),
         request_id=calls[-1].request_id if calls else "",
+        diff=_attempted(event, calls[-1]) if calls and event.action == ATTEMPT else (),
+        outcome=Outcome(event.outcome),
         event=event.pk,
         since=event.since.isoformat(),
         calls=[{fact: getattr(call, fact) for fact in facts} for call in calls],
     )
+
+
+def _attempted(event: Event, call: TrailCall) -> list[Edit]:
+    resource = Resource.objects.filter(arn=event.arn).first()
+    if resource and (then := revision_at(resource, event.time)):
+        return trail.edits_asked(Kind(resource.kind), then.spec, call)
+    return []
 
 
 def _age(inquiry: Inquiry) -> timedelta:

@@ -9,11 +9,11 @@ from urllib.parse import unquote
 
 from pcsdash.aws.calls import Place, pages
 from pcsdash.fleet.models import Resource
-from pcsdash.pcs.edits import Edit, missing
+from pcsdash.pcs.edits import Edit, diff, missing
 from pcsdash.pcs.fields import field_at
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.paths import dig
-from pcsdash.pcs.spec import spec_of
+from pcsdash.pcs.spec import Spec, spec_of
 
 TAG, UNTAG = "TagResource", "UntagResource"
 
@@ -97,6 +97,15 @@ def author_of(kind: Kind, edit: Edit, calls: Sequence[TrailCall]) -> TrailCall |
             author = call if asks and not held else author
             held = asks
     return author
+
+
+def edits_asked(kind: Kind, spec: Spec, call: TrailCall) -> list[Edit]:
+    """The edits that an update would have made to the spec."""
+    try:
+        edits = diff(kind, spec, spec_of(kind, call.request, None))
+    except (AttributeError, KeyError, TypeError):  # CloudTrail hides or cuts some parameters
+        return []
+    return [edit for edit in edits if field_at(kind, edit.path) and _asks_for(kind, edit, call)]
 
 
 def _asks_for(kind: Kind, edit: Edit, call: TrailCall) -> bool | None:

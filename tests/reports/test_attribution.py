@@ -4,8 +4,11 @@ import pytest
 from django.utils import timezone
 
 from pcsdash.audit.models import Event
+from pcsdash.fleet.models import Problem
+from pcsdash.fleet.record import ATTEMPT
 from pcsdash.reports import attribution, integrity, trail
 from pcsdash.reports.models import Inquiry
+from tests.support.pages import words
 
 
 @pytest.fixture
@@ -139,3 +142,28 @@ def test_a_search_that_is_cut_short_says_so(sandbox, cluster, sync, findings, mu
     found = {finding.arn: finding for finding in findings() if "was changed" in finding.summary}
     assert names(found[other]) == ["second"]
     assert "actor unknown. Only the newest 2 UpdateCluster calls" in found[cluster].summary
+
+
+def test_a_problem_shows_the_outside_update_that_failed_and_then_its_caller_and_values(
+    sandbox, cluster, sync, findings, api_for, client_for, viewer
+):
+    sandbox.fail_next_update(cluster)
+    set_settings(sandbox, cluster, KillWait="60")
+    sandbox.settle()
+    sync()
+    problem = Problem.objects.get(code="UPDATE_FAILED")
+
+    def attempts():
+        return api_for(viewer).get(f"problems/{problem.pk}/changes").json()["items"]
+
+    (attempt,) = attempts()
+    assert (attempt["action"], attempt["actor"], attempt["diff"]) == (ATTEMPT, "unknown", [])
+    findings()
+    (attempt,) = attempts()
+    assert attempt["actor"].endswith(":user/operator")
+    assert [(edit["path"][-1], edit["before"], edit["after"]) for edit in attempt["diff"]] == [
+        ("KillWait", "30", "60")
+    ]
+    page = words(client_for(viewer).get(f"/problems/{problem.pk}/"))
+    assert "user/operator" in page
+    assert "KillWait: 30 → 60" in page

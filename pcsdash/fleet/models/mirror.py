@@ -103,6 +103,11 @@ class Resource(models.Model):
         return capfirst(str(self))
 
     @property
+    def has_first_status(self) -> bool:
+        """Whether it had this status when pcsdash first read it, so that `status_since` is only a bound."""
+        return not self.revisions.filter(at__lt=self.status_since).exists()
+
+    @property
     def address(self) -> Address:
         return Address(Kind(self.kind), self.document.get("clusterId", self.aws_id), self.aws_id)
 
