@@ -17,6 +17,7 @@ from pcsdash.access.models import Account, Grant, Link, Role, User
 from pcsdash.access.scope import may, require, scoped
 from pcsdash.access.tokens import revoke_token
 from pcsdash.audit.log import SYSTEM, UNKNOWN, log, transaction
+from pcsdash.audit.models import Event
 from pcsdash.pcs.edits import Edit
 from pcsdash.refusals import Invalid, WrongState
 
@@ -100,10 +101,27 @@ def create_user(name: str, *, actor: str, sso_identity: str = "") -> User:
 
 
 def add_user(name: str, role: Role, accounts: Sequence[Account | None], *, by: User | None) -> User:
-    """A local user with the role on each of the accounts. None stands for all accounts."""
+    """A local user with the role on each of the accounts. None stands for all accounts.
+
+    An admin who cannot see a user, after removing their last role, adds them again in this way.
+    """
     with transaction():
-        user = create_user(name, actor=actor_of(by))
+        user = (by and _former_user(name, by)) or create_user(name, actor=actor_of(by))
         grant(user, role, accounts, by=by)
+    return user
+
+
+def _former_user(name: str, admin: User) -> User | None:
+    """The user of that name whom the admin cannot see, if their last role was on one of the admin's accounts."""
+    hidden = User.objects.exclude(pk__in=users_seen_by(admin).values("pk"))
+    if not (user := hidden.select_for_update().filter(username__iexact=name).first()):
+        return None
+    last = Event.objects.filter(action="role.revoked", detail__user=user.username).order_by("id").last()
+    was_ours = last and may(admin, Role.ADMIN, [last.account_id or None])
+    if not was_ours or user.grants.exists() or user.sso_identity or not user.is_active:
+        raise Invalid(
+            f"There is already a user named {name}. Only an admin of all accounts can give them a role."
+        )
     return user
 
 

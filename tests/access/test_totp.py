@@ -5,7 +5,7 @@ from allauth.mfa.models import Authenticator
 from allauth.mfa.totp.internal.auth import format_hotp_value, hotp_value
 from django.test import Client
 
-from pcsdash.access import links
+from pcsdash.access import links, people
 from pcsdash.audit.models import Event
 from tests.conftest import PASSWORD
 
@@ -130,3 +130,23 @@ def test_turning_totp_on_ends_sessions_that_had_only_the_password(viewer, settin
     enrol(owner)
     assert is_signed_in(owner)
     assert not is_signed_in(waiting)
+
+
+def test_a_reset_at_the_code_prompt_leads_back_to_the_sign_in_form(viewer, admin):
+    Authenticator.objects.create(user=viewer, type=Authenticator.Type.TOTP, data={})
+    waiting = after_password()
+    people.reset_totp(viewer, by=admin)
+    page = waiting.get("/sign-in/code/", follow=True)
+    assert page.redirect_chain == [("/sign-in/", 302)]
+    assert "reset your second factor" in page.text
+    waiting.post("/sign-in/", {"login": "viewer", "password": PASSWORD})
+    assert is_signed_in(waiting)
+
+
+def test_reloading_the_set_up_page_keeps_the_key_that_was_scanned(viewer):
+    client = after_password()
+    scanned, reloaded = (client.get("/security/totp/").context["form"].secret for _ in range(2))
+    assert scanned == reloaded
+    assert client.post("/security/totp/", {"code": code_for(scanned)}).status_code == 302
+    client.post("/security/totp/off/")
+    assert client.get("/security/totp/").context["form"].secret != scanned

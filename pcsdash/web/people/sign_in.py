@@ -5,10 +5,14 @@ from functools import wraps
 from typing import Any
 
 from allauth.account import views as account
+from allauth.account.internal.stagekit import clear_login, get_pending_stage
 from allauth.account.utils import perform_login
 from allauth.mfa.base import views as mfa
 from allauth.mfa.recovery_codes import views as recovery_codes
 from allauth.mfa.totp import views as totp
+from allauth.mfa.totp.forms import ActivateTOTPForm
+from allauth.mfa.totp.internal.auth import SECRET_SESSION_KEY
+from allauth.mfa.utils import is_mfa_enabled
 from allauth.socialaccount.helpers import render_authentication_error
 from allauth.socialaccount.providers.openid_connect import views as oidc
 from django import forms
@@ -115,6 +119,11 @@ def enter_code(request: HttpRequest) -> HttpResponse:
     # Without the field allauth tries a security key, even though those are turned off.
     if request.method == "POST" and "code" not in request.POST:
         raise BadRequest("The form has no code.")
+    # allauth would send this browser to the sign-in page, which would send it back here.
+    if (stage := get_pending_stage(request)) and not is_mfa_enabled(stage.login.user):
+        clear_login(request)
+        messages.info(request, "An admin has reset your second factor. Sign in again.")
+        return redirect("account_login")
     response: HttpResponse = mfa.authenticate(request)
     return response
 
@@ -157,6 +166,22 @@ def change_password(request: UserRequest) -> HttpResponse:
     return response
 
 
+class ActivateTotp(totp.ActivateTOTPView):  # type: ignore[misc]
+    """Keeps one key until it is turned on. allauth makes another at each GET, though the first is scanned."""
+
+    def get_form(self, form_class: Any = None) -> ActivateTOTPForm:
+        scanned = self.request.session.get(SECRET_SESSION_KEY)
+        form = super().get_form(form_class)
+        if scanned:
+            form.secret = self.request.session[SECRET_SESSION_KEY] = scanned
+        return form
+
+    def form_valid(self, form: ActivateTOTPForm) -> HttpResponse:
+        response: HttpResponse = super().form_valid(form)
+        self.request.session.pop(SECRET_SESSION_KEY, None)
+        return response
+
+
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     log_refusal(request, f"The CSRF check failed. {reason}")
     return csrf.csrf_failure(request, reason)
@@ -176,7 +201,7 @@ urlpatterns = [
     path("security/password/", with_password(change_password), name="account_change_password"),
     path("security/confirm/", with_password(account.reauthenticate), name="account_reauthenticate"),
     path("security/confirm/code/", with_password(mfa.reauthenticate), name="mfa_reauthenticate"),
-    path("security/totp/", with_password(totp.activate_totp), name="mfa_activate_totp"),
+    path("security/totp/", with_password(ActivateTotp.as_view()), name="mfa_activate_totp"),
     path("security/totp/off/", with_password(totp.deactivate_totp), name="mfa_deactivate_totp"),
     path(
         "security/codes/", with_password(recovery_codes.view_recovery_codes), name="mfa_view_recovery_codes"

@@ -158,6 +158,7 @@ def grant_revoke(request: UserRequest, grant_id: int) -> HttpResponse:
     if held.user == request.user and not held.user.grants.filter(role=Role.ADMIN).exists():
         return redirect("mfa_index")
     if not people.users_seen_by(request.user).filter(pk=held.user_id).exists():
+        messages.info(request, f"{held.user} has no role on your accounts now, and so is not listed.")
         return redirect("user-list")
     return redirect("user-detail", held.user_id)
 

@@ -177,3 +177,19 @@ def test_tokens_of_single_sign_on_users_are_short_lived(client_for, viewer):
     for days in (90, 0):
         assert "at most 30 days" in client_for(viewer).post("/tokens/", {"name": "script", "days": days}).text
     assert client_for(viewer).post("/tokens/", {"name": "script", "days": 30}).context["secret"]
+
+
+def test_an_admin_of_one_account_can_add_again_only_a_user_whom_that_account_lost(
+    client_for, make_user, account, outsider, admin
+):
+    client, former = (
+        client_for(make_user("local", Role.ADMIN, account)),
+        make_user("kim", Role.VIEWER, account),
+    )
+    client.post(f"/grants/{former.grants.get().pk}/revoke/")
+    client_for(admin).post(f"/grants/{outsider.grants.get().pk}/revoke/")
+    role = {"role": "operator", "accounts": [account.pk]}
+    client.post("/users/add/", {"name": "Kim", **role})
+    assert former.grants.get().role == "operator"
+    assert "Only an admin of all accounts" in client.post("/users/add/", {"name": "outsider", **role}).text
+    assert not outsider.grants.exists()
