@@ -7,16 +7,15 @@ from typing import Any
 from pcsdash.access.models import User
 from pcsdash.audit.log import SYSTEM, Subject, log
 from pcsdash.audit.models import Outcome
-from pcsdash.changes.models import Change, Step
+from pcsdash.changes.models import Change, ChangeState, Step
 from pcsdash.refusals import Refusal
 
 
 def log_change(change: Change, verb: str, summary: str, user: User | None = None, **more: Any) -> None:
     actor = user.username if user else SYSTEM
     about = _subject_of(change)
-    log(
-        f"change.{verb}", summary, actor=actor, about=about, change_id=change.pk, reason=change.reason, **more
-    )
+    more = {"reason": change.reason, **({"ticket": change.ticket} if change.ticket else {}), **more}
+    log(f"change.{verb}", summary, actor=actor, about=about, change_id=change.pk, **more)
 
 
 def log_step(step: Step, action: str, summary: str, **more: Any) -> None:
@@ -32,8 +31,21 @@ def log_step(step: Step, action: str, summary: str, **more: Any) -> None:
         operation=step.operation,
         reason=change.reason,
         ticket=change.ticket,
+        **_approval_of(change),
         **more,
     )
+
+
+def _approval_of(change: Change) -> dict[str, Any]:
+    """Each step repeats it, since an approval that spans accounts is in no one account's events."""
+    if change.overridden_by:
+        return {
+            "approval_skipped_by": change.overridden_by.username,
+            "override_reason": change.override_reason,
+        }
+    if change.decided_by and change.state != ChangeState.REJECTED:
+        return {"approved_by": change.decided_by.username}
+    return {}
 
 
 @contextmanager

@@ -97,7 +97,7 @@ def prune() -> None:
 def _try(report: Report) -> None:
     report.renew(state=Report.State.BUILDING, tries=report.tries + 1, rows_done=0)
     try:
-        _write(report)
+        selection = _write(report)
     except PermissionDenied as error:
         _fail(report, f"{report.owner} may no longer have this report. {error}", Outcome.REFUSED)
     except (Refusal, AwsError, OSError) as error:
@@ -108,10 +108,14 @@ def _try(report: Report) -> None:
         else:
             _fail(report, str(error))
     else:
-        report.release(state=Report.State.READY, error="", due_at=None, ended_at=timezone.now())
+        schedule = report.schedule
+        detail = {"schedule": schedule.name, "to": schedule.destination} if schedule else {}
+        with transaction():
+            report.release(state=Report.State.READY, error="", due_at=None, ended_at=timezone.now())
+            formats.log_export(selection, Format(report.format), report=report.pk, **detail)
 
 
-def _write(report: Report) -> None:
+def _write(report: Report) -> Selection:
     # The owner is read again here, so their current rights apply.
     selection, format = Selection(report.owner, report.query), Format(report.format)
     destination = report.schedule and destinations.parse(report.owner, report.schedule.destination)
@@ -125,13 +129,11 @@ def _write(report: Report) -> None:
     selection.on_progress = progress
     report.path.parent.mkdir(mode=0o700, exist_ok=True)
     with replacing(report.path) as file:
-        detail = (
-            {"schedule": report.schedule.name, "to": report.schedule.destination} if report.schedule else {}
-        )
-        file.writelines(formats.export(selection, format, report=report.pk, **detail))
+        file.writelines(formats.chunks(selection, format))
         report.renew(leased_until=from_now(_FINISHING_SECONDS))
     if destination:
         report.renew(delivered_to=destinations.deliver(destination, report))
+    return selection
 
 
 def _fail(report: Report, reason: str, outcome: Outcome = Outcome.FAILED) -> None:

@@ -36,6 +36,11 @@ _QUICK_LOG = 100_000
 
 def export(selection: Selection, format: Format, **detail: object) -> Iterator[bytes]:
     """Log the export, and return its bytes in chunks."""
+    log_export(selection, format, **detail)
+    return chunks(selection, format)
+
+
+def log_export(selection: Selection, format: Format, **detail: object) -> None:
     log(
         "export.made",
         f"Exported {selection.count:,} events as {format.label}",
@@ -45,6 +50,10 @@ def export(selection: Selection, format: Format, **detail: object) -> Iterator[b
         rows=selection.count,
         **detail,  # type: ignore[arg-type]
     )
+
+
+def chunks(selection: Selection, format: Format) -> Iterator[bytes]:
+    """The export's bytes. The caller logs it once they have reached somebody."""
     return {Format.CSV: _csv, Format.JSONL: _jsonl, Format.XLSX: _xlsx, Format.HTML: _html}[format](selection)
 
 

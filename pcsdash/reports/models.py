@@ -2,8 +2,11 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import models
+from django.db.models.signals import pre_save
+from django.dispatch import receiver
+from django.http import QueryDict
 
-from pcsdash.access.models import User
+from pcsdash.access.models import Account, User
 from pcsdash.audit.models import Event
 from pcsdash.work import Leased
 
@@ -73,6 +76,23 @@ class Report(Leased):
     @property
     def path(self) -> Path:
         return settings.DATA_DIR / "built-reports" / f"{self.pk}.{self.format}"
+
+
+@receiver(pre_save, sender=Account)
+def follow_rename(instance: Account, **_: object) -> None:
+    """Give a renamed account's new name to the schedules and the unbuilt reports that name it."""
+    old = Account.objects.filter(pk=instance.pk).exclude(name=instance.name).first()
+    if not old:
+        return
+    # A filter is split at commas, so a name with one is replaced by the ID.
+    new = instance.pk if "," in instance.name else instance.name
+    for rows in (Schedule.objects.all(), Report.objects.filter(ended_at=None)):
+        for pk, query in rows.values_list("pk", "query"):
+            filters = QueryDict(query, mutable=True)
+            names = [word.strip() for value in filters.getlist("account") for word in value.split(",")]
+            if old.name in names:
+                filters.setlist("account", [new if name == old.name else name for name in names])
+                rows.filter(pk=pk).update(query=filters.urlencode())
 
 
 class Inquiry(Leased):

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from pcsdash.access.models import Role
 from pcsdash.audit.models import Event
+from pcsdash.fleet.accounts import change_account
 from pcsdash.fleet.models import Problem
 from pcsdash.refusals import Invalid
 from pcsdash.reports import building, schedules
@@ -58,11 +59,21 @@ def test_a_bucket_that_is_missing_is_a_problem_until_a_run_gets_through(sandbox,
     schedule = add(auditor, "s3://evidence/reports/")
     run(due=timezone.now())
     assert "NoSuchBucket" in Problem.objects.open().get().message
+    assert not Event.objects.filter(action="export.made").exists()
     sandbox.add_bucket("evidence")
     report = schedules.run_now(auditor, schedule)
     run()
     assert b"account.added" in sandbox.objects("evidence")[f"reports/{report.file_name}"]
     assert not Problem.objects.open().exists()
+    assert Event.objects.get(action="export.made").detail["to"] == "s3://evidence/reports/"
+
+
+def test_a_schedule_follows_an_account_that_is_renamed(auditor, account, other_account):
+    schedules.add_schedule(auditor, "a", Format.CSV, Cadence.DAILY, "", "account=research,+engineering")
+    change_account(account, actor="admin", name="science")
+    run(due=timezone.now())
+    assert Report.objects.get().state == "ready"
+    assert Schedule.objects.get().query == "account=science&account=engineering"
 
 
 def test_rights_are_checked_again_at_each_run(settings, auditor, account, other_account):
