@@ -112,7 +112,7 @@ def add_user(name: str, role: Role, accounts: Sequence[Account | None], *, by: U
 
 
 def _former_user(name: str, admin: User) -> User | None:
-    """The user of that name whom the admin cannot see, if their last role was on one of the admin's accounts."""
+    """The user of that name whom the admin cannot see, if their last role was on the admin's account."""
     hidden = User.objects.exclude(pk__in=users_seen_by(admin).values("pk"))
     if not (user := hidden.select_for_update().filter(username__iexact=name).first()):
         return None

@@ -20,6 +20,7 @@ from pcsdash.fleet.models import Location, Problem, Resource, Revision
 from pcsdash.fleet.models.problem import ProblemQuerySet
 from pcsdash.fleet.problems import Finding, reconcile
 from pcsdash.pcs.edits import Edit
+from pcsdash.pcs.equivalence import only_respells
 from pcsdash.pcs.fields import fields_of, label_at
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.patches import InvalidPatch, expand, patch_leaves
@@ -126,7 +127,8 @@ def _reconcile(baseline: Baseline, location: Location, resources: list[Resource]
 def _verdict(baseline: Baseline, spec: Spec) -> str:
     kind = Kind(baseline.kind)
     try:
-        return " ".join(_sentence(kind, edit) for edit in expand(kind, spec, baseline.patch))
+        edits = expand(kind, spec, baseline.patch)
+        return " ".join(_sentence(kind, edit) for edit in edits if not only_respells(kind, edit))
     except InvalidPatch as refusal:
         return str(refusal)
 

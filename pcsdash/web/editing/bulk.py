@@ -1,10 +1,15 @@
 """Planning one patch over many targets."""
 
+from hashlib import sha256
+from typing import Any
+
+from django.core.cache import cache
 from django.db.models import prefetch_related_objects
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 
-from pcsdash.access.models import Role
+from pcsdash.access.models import Role, User
 from pcsdash.access.scope import require
 from pcsdash.changes.planning import find_targets, plan_update
 from pcsdash.fleet.models import Resource
@@ -14,23 +19,48 @@ from pcsdash.web import refusals
 from pcsdash.web.editing.patch_form import PatchForm
 from pcsdash.web.guard import UserRequest, needs
 
+_DRAFT_SECONDS = 7 * 24 * 3600
+
 
 @needs(Role.OPERATOR)
 def bulk_edit(request: UserRequest) -> HttpResponse:
-    """Edit the resources given as `arn` values. A POST from a list opens the empty form."""
+    """Edit the resources given as `arn` values. A POST from a list opens the empty form.
+
+    A URL cannot hold 500 ARNs, so `draft` names a stored selection, with its patch if it was previewed.
+    """
+    draft = cache.get(_draft_key(request.user, request.GET["draft"]), {}) if "draft" in request.GET else {}
+    arns = request.POST.getlist("arn") or request.GET.getlist("arn") or draft.get("arns", [])
     try:
-        targets = _of_one_kind(request, request.POST.getlist("arn") or request.GET.getlist("arn"))
+        targets = _of_one_kind(request, arns)
     except Refusal as refusal:
         return render(request, "editing/bulk.html", {"refusal": refusal}, status=422)
     kind = Kind(targets[0].kind)
     location = targets[0].location if len({each.location_id for each in targets}) == 1 else None
-    form = PatchForm(request.POST if "filled" in request.POST else None, kind, location=location)
+    form = PatchForm(request.POST if "filled" in request.POST else None, kind, draft.get("patch"), location)
     if form.is_valid():
         with refusals.shown(form):
-            return redirect("change", plan_update(request.user, dict.fromkeys(targets, form.patch)).pk)
+            change = plan_update(request.user, dict.fromkeys(targets, form.patch))
+            _keep(request.user, f"change-{change.pk}", arns=arns, patch=form.patch)
+            return redirect("change", change.pk)
     prefetch_related_objects(targets, "account", "cluster")
-    context = {"form": form, "kind": kind, "targets": targets}
+    context: dict[str, Any] = {"form": form, "kind": kind, "targets": targets}
+    if request.method == "POST":
+        context["page_url"] = _keep(request.user, sha256(" ".join(arns).encode()).hexdigest()[:16], arns=arns)
     return render(request, "editing/bulk.html", context, status=422 if form.errors else 200)
+
+
+def url_of_draft(user: User, name: str) -> str:
+    """The URL that opens the form as the user left it, or "" if no such draft is kept."""
+    return reverse("bulk-edit", query={"draft": name}) if cache.get(_draft_key(user, name)) else ""
+
+
+def _keep(user: User, name: str, **draft: Any) -> str:
+    cache.set(_draft_key(user, name), draft, _DRAFT_SECONDS)
+    return url_of_draft(user, name)
+
+
+def _draft_key(user: User, name: str) -> str:
+    return f"bulk-draft:{user.pk}:{name[:40]}"
 
 
 def _of_one_kind(request: UserRequest, arns: list[str]) -> list[Resource]:

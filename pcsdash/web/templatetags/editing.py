@@ -4,6 +4,9 @@ from django import template
 from django.urls import reverse
 from django.utils.http import urlencode
 
+from pcsdash.access.models import User
+from pcsdash.web.editing.bulk import url_of_draft
+
 register = template.Library()
 
 
@@ -18,3 +21,9 @@ def create_url(kind: str, **query: Any) -> str:
 @register.filter
 def list_url(kind: str) -> str:
     return reverse(f"{kind.replace('_', '-')}-list")
+
+
+@register.simple_tag
+def bulk_form_url(user: User, change_id: int) -> str:
+    """The bulk form that this user planned the change with, or ""."""
+    return url_of_draft(user, f"change-{change_id}")
