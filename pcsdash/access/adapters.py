@@ -8,6 +8,7 @@ from allauth.account.authentication import get_authentication_records
 from allauth.mfa.adapter import DefaultMFAAdapter
 from cryptography.fernet import Fernet, InvalidToken
 from django.contrib import messages
+from django.contrib.auth.hashers import make_password
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -87,7 +88,11 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
             super().add_message(request, level, template, *args, **kwargs)
 
     def set_password(self, user: User, password: str) -> None:
-        user.set_password(password)
+        self.store_password(user, make_password(password))
+
+    def store_password(self, user: User, hashed: str) -> None:
+        """Hashing is slow on purpose, so callers do it before a transaction that may lock the audit log."""
+        user.password = hashed
         with transaction():
             user.save(update_fields=["password"])
             user.links.all().delete()

@@ -4,6 +4,7 @@ import secrets
 from datetime import timedelta
 
 from allauth.account.adapter import get_adapter
+from django.contrib.auth.hashers import make_password
 from django.urls import reverse
 from django.utils import timezone
 
@@ -63,18 +64,20 @@ def use(link: Link) -> None:
 
 
 def make_first_admin(link: Link, name: str, password: str) -> User:
+    hashed = make_password(password)
     with transaction():
         use(link)
         user = people.create_user(name, actor=name)
         people.add_grant(user, Role.ADMIN, None, actor=name)
-        get_adapter().set_password(user, password)
+        get_adapter().store_password(user, hashed)
     return user
 
 
 def set_password(link: Link, password: str) -> None:
+    hashed = make_password(password)
     with transaction():
         use(link)
-        get_adapter().set_password(link.user, password)
+        get_adapter().store_password(link.user, hashed)
 
 
 def _issue_for(user: User, purpose: Purpose, by: User | None, summary: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -24,6 +25,12 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(line, default=str)
 
 
+def hide_links(record: logging.LogRecord) -> bool:
+    """Django logs the path of a request that fails, and a one-time link's path is a secret."""
+    record.msg, record.args = re.sub(r"(/sign-in/[\w-]+/)[^/\s]+", r"\1…", record.getMessage()), ()
+    return True
+
+
 def configuration(log_format: str, level: str) -> dict[str, Any]:
     handler = {"class": "logging.StreamHandler", "formatter": log_format}
     # A log collector must receive every audit event, whatever the log level.
@@ -44,8 +51,9 @@ def configuration(log_format: str, level: str) -> dict[str, Any]:
         "loggers": {
             "pcsdash.audit": events,
             "django": {"handlers": []},
-            # It logs a warning with the path of each 4xx, which may be a one-time link. Refusals are audited.
-            "django.request": {"level": "ERROR"},
+            # It logs a warning for each 4xx. Refusals are in the audit log already.
+            "django.request": {"level": "ERROR", "filters": [hide_links]},
+            "django.security.csrf": {"filters": [hide_links]},
             # These two can quote an alert's URL even in a warning. `alerts` logs each failure itself.
             "apprise": {"level": "WARNING", "handlers": ["nowhere"], "propagate": False},
             "urllib3": {"level": "ERROR"},

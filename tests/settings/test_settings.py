@@ -70,3 +70,9 @@ def test_a_log_record_is_one_line_whatever_its_text():
     [line] = JsonFormatter().format(record).splitlines()
     expected = {"message": "a\nb", "traceback": "ValueError: two\nlines", "event": {"id": 7}}
     assert json.loads(line).items() >= expected.items()
+
+
+@pytest.mark.parametrize("logger", ["django.request", "django.security.csrf"])
+def test_a_failed_request_does_not_log_its_one_time_link(logger, caplog):
+    logging.getLogger(logger).error("%s: %s", "Internal Server Error", "/sign-in/password/uIJ4-Tls_m9/")
+    assert caplog.messages == ["Internal Server Error: /sign-in/password/…/"]
