@@ -12,14 +12,10 @@ from pcsdash.access.scope import scoped
 from pcsdash.api import listing
 from pcsdash.api.guard import ApiRequest, needs
 from pcsdash.api.schemas import Body, ChangeOut
-from pcsdash.changes.planning import find_targets
 from pcsdash.filters import bench, cases, delivery, library, publishing
 from pcsdash.filters.models import Case, Script, Version
 from pcsdash.filters.results import checks_of, latest_versions, with_case_counts
 from pcsdash.filters.text import read_script
-from pcsdash.fleet.models import Resource
-from pcsdash.pcs.kinds import Kind
-from pcsdash.refusals import Invalid
 
 router = Router(tags=["filters"])
 
@@ -67,7 +63,8 @@ class Publish(Body):
 
 
 class Deliver(Body):
-    cluster: str = Field(description="The cluster's ARN")
+    cluster: str = Field("", description="The cluster's ARN")
+    clusters: list[str] = Field([], description="The ARNs of several clusters, to deliver to in one rollout")
     publication: int = Field(description="The publication's ID")
     reason: str = ""
     terminate_on_error: StrictBool = Field(True, description="False keeps a node that cannot install it")
@@ -144,10 +141,12 @@ class DeliveryOut(Schema):
     version: VersionName | None
     paths: list[str]
     reaches_path_in_force: bool
+    missing_paths: list[str] = Field(description="Paths that a node with another Slurm version would need")
 
 
 class ClusterFilterOut(Schema):
     path: str
+    install_paths: list[str] = Field(description="Where the script must be, for each version of slurmd")
     node_groups: list[DeliveryOut]
 
 
@@ -161,13 +160,6 @@ def _saved(saved: library.Saved) -> Any:
 
 def _script(name: str) -> Script:
     return library.find_version(name).script
-
-
-def _cluster(request: ApiRequest, arn: str) -> Resource:
-    [resource] = find_targets(request.user, [arn])
-    if resource.kind != Kind.CLUSTER:
-        raise Invalid(f"{arn} is not a cluster.")
-    return resource
 
 
 @router.post("filter-bench", response=dict[str, Any])
@@ -286,19 +278,22 @@ def get_filter_deliveries(request: ApiRequest, cluster: str) -> Any:
 
     `cluster` is the cluster's ARN. `path` is the script path that the cluster uses.
     """
-    resource = _cluster(request, cluster)
-    return {"path": delivery.path_in_force(resource), "node_groups": delivery.deliveries(resource)}
+    [resource] = delivery.find_clusters(request.user, [cluster])
+    return {
+        "path": delivery.path_in_force(resource),
+        "install_paths": delivery.files_needed(resource),
+        "node_groups": delivery.deliveries(resource),
+    }
 
 
 @router.post("filter-deliveries", response={201: ChangeOut})
 @needs(Role.OPERATOR)
 def plan_filter_delivery(request: ApiRequest, body: Deliver) -> Any:
-    """Plan the delivery of a published script to a cluster's node groups.
+    """Plan the delivery of a published script to the node groups of one cluster or many.
 
     The change adds a lifecycle action to each node group. Applying it replaces their nodes.
     """
     publication = get_object_or_404(publishing.publications(request.user), pk=body.publication)
-    choices = body.model_dump(exclude={"cluster", "publication"})
-    return Status(
-        201, delivery.plan_delivery(request.user, _cluster(request, body.cluster), publication, **choices)
-    )
+    choices = body.model_dump(exclude={"cluster", "clusters", "publication"})
+    clusters = delivery.find_clusters(request.user, [*filter(None, [body.cluster]), *body.clusters])
+    return Status(201, delivery.plan_delivery(request.user, clusters, publication, **choices))

@@ -46,7 +46,9 @@ set -eu
 script="$(mktemp)"
 aws s3 cp {location} "$script"
 echo "{checksum}  $script" | sha256sum -c -
-install -D -m 644 "$script" {path}
+for path in {paths}; do
+    install -D -m 644 "$script" "$path"
+done
 
 --==BOUNDARY==--
 """
@@ -61,6 +63,7 @@ def installer(script: bytes) -> bytes:
     return _INSTALLER.format(payload=base64.encodebytes(script).decode(), checksum=checksum(script)).encode()
 
 
-def user_data(location: str, script_checksum: str, path: str) -> str:
+def user_data(location: str, script_checksum: str, path: str, *more_paths: str) -> str:
     """Launch template user data that copies the filter from S3. It needs the AWS CLI in the AMI."""
-    return _USER_DATA.format(location=shlex.quote(location), checksum=script_checksum, path=shlex.quote(path))
+    paths = shlex.join([path, *more_paths])
+    return _USER_DATA.format(location=shlex.quote(location), checksum=script_checksum, paths=paths)

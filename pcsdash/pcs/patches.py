@@ -25,6 +25,7 @@ from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.model import faults, shape_of
 from pcsdash.pcs.paths import dig
 from pcsdash.pcs.spec import Spec, applies, normal_value, normalise, path_in, same, value_at
+from pcsdash.slurm import passwords
 from pcsdash.text import is_storable
 
 Patch = Mapping[str, Any]
@@ -100,6 +101,8 @@ def is_touched(field: Field, edits: list[Edit]) -> bool:
 def _edits(kind: Kind, spec: Spec, patch: Patch) -> list[Edit]:
     wanted = []
     for path, value in _requests(kind, spec, patch, ()):
+        if path[0] == SLURM_SETTINGS[0] and path[1].endswith("CustomSettings"):
+            _refuse_passwords(path[-1], value)
         before = value_at(kind, spec, path)
         if isinstance(value, Mapping):
             value = _with_entries(kind, path, before, value)
@@ -111,6 +114,19 @@ def _edits(kind: Kind, spec: Spec, patch: Patch) -> list[Edit]:
         if not applies(field, after) and edit.after != field.default:
             raise InvalidPatch(f"{field.label} needs {_condition(field)}.")
     return diff(kind, spec, after)
+
+
+def _refuse_passwords(name: str, value: Any) -> None:
+    """This comes before every other check, since their messages quote values and are logged."""
+    pending = [(name, value)]
+    while pending:
+        name, value = pending.pop()
+        if value is not None and (found := passwords.objection(name, value if type(value) is str else "")):
+            raise InvalidPatch(found.message)
+        if isinstance(value, Mapping):
+            pending += value.items()
+        elif isinstance(value, list):
+            pending += [(name, item) for item in value]
 
 
 def _with_entries(kind: Kind, path: Path, before: Any, asked: Patch) -> Any:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pcsdash.slurm import dependencies, gres
+from pcsdash.slurm import dependencies, gres, passwords
 from pcsdash.slurm.catalogue import Scope, lookup, settings_in
 from pcsdash.slurm.objections import Objection, did_you_mean, refusal, too_old, warning
 from pcsdash.slurm.settings import Context, Settings, all_values
@@ -32,6 +32,8 @@ def check_settings(scope: Scope, settings: Settings, context: Context) -> list[O
 
 def check_setting(scope: Scope, name: str, value: str, version: str | None = None) -> list[Objection]:
     """What is wrong with one setting, regardless of the others."""
+    if password := passwords.objection(name, value):
+        return [password]
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         message = (
             f"{name!r} is not a setting name: use letters and digits only, and enter the value separately."

@@ -23,6 +23,8 @@ LONGEST_HOP = 3
 
 CLI_FILTER_SINCE = "24.11"
 FILTER_PATH_PARAMETER_SINCE = "25.11"
+# The PCS agent links this folder to that of the node's own slurmd, whatever the cluster's version.
+LINKED_FILTER_PATH = "/etc/aws/pcs/scheduler/slurm/cli_filter.lua"
 
 
 class Support(StrEnum):
@@ -125,10 +127,32 @@ def upgrade_checklist(current: str, target: str, *, cli_filter: bool = False) ->
 
 
 def filter_path(version: str, cli_filter_parameters: str | None = None) -> str:
-    """Where each node must hold the CLI filter script, given the cluster's `CliFilterParameters`."""
-    if at_least(version, FILTER_PATH_PARAMETER_SINCE):
-        for parameter in (cli_filter_parameters or "").split(","):
-            name, _, path = parameter.partition("=")
-            if name.strip().lower() == "cli_filter_lua_path" and path.strip():
-                return path.strip()
+    """Where a node looks for the CLI filter script, given the cluster's `CliFilterParameters`."""
+    if not at_least(version, FILTER_PATH_PARAMETER_SINCE):
+        return _filter_path_of(version)
+    for parameter in (cli_filter_parameters or "").split(","):
+        name, _, path = parameter.partition("=")
+        if name.strip().lower() == "cli_filter_lua_path" and path.strip():
+            return path.strip()
+    return LINKED_FILTER_PATH
+
+
+def filter_files(version: str, cli_filter_parameters: str | None = None) -> list[str]:
+    """Where to install the script so that any node of the cluster finds it, newest Slurm version first.
+
+    A node may run an older slurmd than the controller, and then uses that version's folder. The link is left
+    out: if it did not exist yet, installing through it would put a folder in its place.
+    """
+    path = filter_path(version, cli_filter_parameters)
+    if path not in (LINKED_FILTER_PATH, _filter_path_of(version)):
+        return [path]
+    older = [
+        known
+        for known in reversed(KNOWN_VERSIONS)
+        if at_least(known, CLI_FILTER_SINCE) and 0 < (hop_length(known, version) or 0) <= LONGEST_HOP
+    ]
+    return [_filter_path_of(each) for each in (version, *older)]
+
+
+def _filter_path_of(version: str) -> str:
     return f"/etc/aws/pcs/scheduler/slurm-{major(version)}/cli_filter.lua"

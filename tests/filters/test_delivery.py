@@ -4,10 +4,12 @@ import subprocess
 
 import pytest
 from django.core.exceptions import PermissionDenied
+from django.urls import reverse
 
 from pcsdash.access.models import Account
 from pcsdash.audit.models import Event
 from pcsdash.changes import actions
+from pcsdash.changes.models import Change
 from pcsdash.filters.delivery import deliveries, plan_delivery
 from pcsdash.filters.library import create_script, delete_script, save_version
 from pcsdash.filters.models import Publication
@@ -16,7 +18,7 @@ from pcsdash.filters.starters import SKELETON
 from pcsdash.fleet.models import Resource
 from pcsdash.refusals import Invalid, WrongState
 
-PATH = "/etc/aws/pcs/scheduler/slurm-25.11/cli_filter.lua"
+PATH = "/etc/aws/pcs/scheduler/slurm/cli_filter.lua"
 
 
 def action(name):
@@ -37,8 +39,8 @@ def publication(operator, version, account, s3):
 
 @pytest.fixture
 def make_cluster(sandbox, account, sync):
-    def make(version="25.11", **details):
-        arn = sandbox.add_cluster("genomics", version=version, **details)
+    def make(version="25.11", name="genomics", **details):
+        arn = sandbox.add_cluster(name, version=version, **details)
         groups = [sandbox.add_node_group(arn, name, scaling=(0, 4)) for name in ("compute", "login")]
         sync()
         return Resource.objects.get(arn=arn), groups
@@ -67,10 +69,13 @@ def stages(sandbox, group):
     return sandbox.document(group)["nodeLifecycleActions"]["stages"]
 
 
-def test_a_node_that_follows_the_delivered_action_ends_up_with_the_script(
-    sandbox, s3, publication, make_cluster, deliver, tmp_path
+@pytest.mark.parametrize(
+    ("controller", "slurmd"), [("26.05", "26.05"), ("26.05", "25.11"), ("25.11", "24.11")]
+)
+def test_a_node_that_follows_the_delivered_action_finds_the_script_whatever_its_slurm_version(
+    sandbox, s3, publication, make_cluster, deliver, tmp_path, controller, slurmd
 ):
-    cluster, groups = make_cluster()
+    cluster, groups = make_cluster(controller)
 
     deliver(cluster, publication)
 
@@ -80,6 +85,7 @@ def test_a_node_that_follows_the_delivered_action_ends_up_with_the_script(
     (tmp_path / "action").write_bytes(installer)
     environment = {"PATH": os.environ["PATH"], "DESTDIR": str(tmp_path)}
     subprocess.run(["sh", tmp_path / "action", *delivered["arguments"]], env=environment, check=True)
+    (tmp_path / PATH[1:]).parent.symlink_to(f"slurm-{slurmd}")  # as the PCS agent does
     assert (tmp_path / PATH[1:]).read_bytes() == publication.version.content
     assert fetch(s3, publication.script_location) == publication.version.content
     assert [(each.version, each.reaches_path_in_force) for each in deliveries(cluster)] == [
@@ -179,6 +185,26 @@ def test_after_an_upgrade_only_a_delivery_that_planned_for_it_reaches_the_path(
 
     cluster.refresh_from_db()
     assert deliveries(cluster)[0].reaches_path_in_force is still_there
+
+
+def test_one_rollout_gives_each_cluster_its_own_paths_and_skips_one_that_is_too_old(
+    operator, publication, make_cluster, api_for, client_for
+):
+    moved = {"CliFilterParameters": "cli_filter_lua_path=/opt/filter.lua"}
+    clusters = [make_cluster("24.11", "old"), make_cluster("24.05", "older"), make_cluster(settings=moved)]
+    arns = [cluster.arn for cluster, _ in clusters]
+    client, page = client_for(operator), reverse("filter-deliver-many")
+
+    assert "to 3 clusters" in client.post(page, {"arn": arns}).text
+    client.post(page, {"arn": arns, "publication": publication.pk})
+    api_for(operator).post("filter-deliveries", {"clusters": arns, "publication": publication.pk})
+
+    by_page, by_rest = Change.objects.order_by("pk")
+    for change in (by_page, by_rest):
+        old, _, older, _, genomics, _ = change.steps.order_by("position")
+        assert "['/etc/aws/pcs/scheduler/slurm-24.11/cli_filter.lua']" in str(old.edits)
+        assert (older.state, "24.11 or later" in older.error) == ("skipped", True)
+        assert "['/opt/filter.lua']" in str(genomics.edits)
 
 
 def test_a_cluster_too_old_for_filters_is_refused(operator, publication, make_cluster):

@@ -63,6 +63,7 @@ def test_the_checklist_offers_a_rolling_upgrade_only_where_there_is_one():
     [
         ("24.11", None, "/etc/aws/pcs/scheduler/slurm-24.11/cli_filter.lua"),
         ("25.05", "cli_filter_lua_path=/fsx/f.lua", "/etc/aws/pcs/scheduler/slurm-25.05/cli_filter.lua"),
+        ("26.05", None, "/etc/aws/pcs/scheduler/slurm/cli_filter.lua"),
         ("25.11", "other,CLI_FILTER_LUA_PATH=/fsx/F.lua", "/fsx/F.lua"),
     ],
 )

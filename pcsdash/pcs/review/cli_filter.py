@@ -12,20 +12,28 @@ from pcsdash.pcs.review.verdicts import Verdicts, inform, warn
 from pcsdash.pcs.situation import Situation
 from pcsdash.pcs.spec import Spec
 from pcsdash.prose import listed
-from pcsdash.slurm.versions import filter_path
+from pcsdash.slurm.versions import LINKED_FILTER_PATH, filter_files, filter_path
 
 
-def _delivers(node_group: Spec, path: str) -> bool:
-    """Whether the group is known to put the script at that path on its nodes. We cannot see inside an AMI."""
-    return any(path in script.get("arguments", ()) for script in _installers(node_group))
+def _delivers(node_group: Spec, files: list[str]) -> bool:
+    """Whether the group is known to install all these files. We cannot see inside an AMI."""
+    return set(files) <= {path for script in _installers(node_group) for path in script.get("arguments", ())}
 
 
 def _installers(node_group: Spec) -> list[Mapping[str, Any]]:
     return [script for script in dig(node_group, BOOTSTRAP_SCRIPTS) or () if is_filter_script(script)]
 
 
-def _path(cluster: Spec) -> str:
-    return filter_path(version_of(cluster), setting(cluster, "CliFilterParameters"))
+def _files(cluster: Spec) -> list[str]:
+    return filter_files(version_of(cluster), setting(cluster, "CliFilterParameters"))
+
+
+def _place(cluster: Spec) -> str:
+    """Where a node needs the script, in words."""
+    path, files = filter_path(version_of(cluster), setting(cluster, "CliFilterParameters")), _files(cluster)
+    if path == LINKED_FILTER_PATH:
+        return f"{path}, which links to the folder of the node's own Slurm version, such as {files[0]}"
+    return f"{path}, or in the folder of its own Slurm version if that is older" if files[1:] else path
 
 
 def _switch(situation: Situation) -> Verdicts:
@@ -37,15 +45,15 @@ def _switch(situation: Situation) -> Verdicts:
             "cli_filter_off", "The CLI filter stops checking submissions. Its script stays on the nodes."
         )
         return
-    path = _path(situation.after)
+    files = _files(situation.after)
     yield warn(
         "cli_filter_script",
-        f"Every job submission fails unless its node, login or compute, has the script at {path}. "
-        "This setting does not put it there.",
-        path,
+        f"Every job submission fails unless its node, login or compute, has the script at "
+        f"{_place(situation.after)}. This setting does not put it there.",
+        files[0],
     )
     groups = staying(situation.family, Kind.NODE_GROUP)
-    if bare := [group.name for group in groups if not _delivers(group.spec, path)]:
+    if bare := [group.name for group in groups if not _delivers(group.spec, files)]:
         yield warn(
             "cli_filter_undelivered",
             f"No known delivery of the script to {listed(bare)}. Check that the AMI, the user data or a "
@@ -57,18 +65,18 @@ def _switch(situation: Situation) -> Verdicts:
 
 
 def _path_moves(situation: Situation) -> Verdicts:
-    old, new = _path(situation.target.spec), _path(situation.after)
+    old, new = _files(situation.target.spec), _files(situation.after)
     if is_create(situation) or old == new:
         return
     groups = staying(situation.family, Kind.NODE_GROUP)
-    behind = [g.name for g in groups if _delivers(g.spec, old) and not _delivers(g.spec, new)]
+    behind = [g.name for g in groups if _delivers(g.spec, old[:1]) and not _delivers(g.spec, new)]
     if behind or _stays_on(situation):
         yield warn(
             "cli_filter_path_moves",
-            f"The CLI filter's script moves from {old} to {new}. While the filter is on, no job can be "
+            f"The CLI filter's script moves from {old[0]} to {new[0]}. While the filter is on, no job can be "
             "submitted from a node without it there."
             + (f" It is delivered only to the old path in {listed(behind)}." if behind else ""),
-            new,
+            new[0],
         )
 
 
@@ -87,14 +95,13 @@ def _upgrade(situation: Situation) -> Verdicts:
 
 def _delivery(situation: Situation) -> Verdicts:
     cluster = cluster_after(situation)
-    path = _path(cluster)
-    if not filter_is_on(cluster) or _delivers(situation.after, path):
+    if not filter_is_on(cluster) or _delivers(situation.after, _files(cluster)):
         return
     if is_create(situation) or _installers(situation.after) != _installers(situation.target.spec):
         yield warn(
             "cli_filter_undelivered",
             "The cluster's CLI filter is on, and this node group will have no known delivery of the script. "
-            f"No job can be submitted from a node without {path}.",
+            f"No job can be submitted from a node without {_place(cluster)}.",
         )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 
 from pcsdash.pcs.spec import settings_map
+from pcsdash.slurm import passwords
 from pcsdash.slurm.catalogue import Scope, lookup, spelling
 from pcsdash.slurm.checks import check_setting
 from pcsdash.slurm.objections import Objection
@@ -41,6 +42,12 @@ class Pair(Group):
         )
         super().__init__({"name": (labels[0], name), "value": (labels[1], value)})
         self.scope = scope
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
+        row = super().value_from_datadict(data, files, name)
+        if row and self.scope:  # A refused form is shown again, with all that was typed.
+            row["name"], row["value"] = passwords.without_password(row["name"] or "", row["value"] or "")
+        return row
 
     def parts(self, name: str, state: Mapping[str, Any]) -> dict[str, Any]:
         words = {"list": f"values-{name}"} if self.scope else {}

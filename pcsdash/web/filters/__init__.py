@@ -9,6 +9,7 @@ urlpatterns = [
     path("filters/new/", library.new, name="filter-new"),
     path("filters/starters/", library.add_starter, name="filter-starter"),
     path("filters/bench/", trials.bench, name="filter-bench"),
+    path("filters/clusters/", delivery.deliver_to_many, name="filter-deliver-many"),
     path("filters/clusters/<int:pk>/", delivery.deliver, name="filter-deliver"),
     path("filters/scripts/<slug:name>/", library.detail, name="filter-detail"),
     path("filters/scripts/<slug:name>/edit/", library.edit, name="filter-edit"),

@@ -1,4 +1,4 @@
-"""Publishing a version, delivering it to a cluster's nodes, and turning the cluster's filter on or off."""
+"""Publishing a version, delivering it to clusters' nodes, and turning the cluster's filter on or off."""
 
 from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBadRequest
@@ -16,6 +16,7 @@ from pcsdash.pcs.edits import Edit, patch_of
 from pcsdash.pcs.facts import version_of
 from pcsdash.pcs.fields import CLI_FILTER
 from pcsdash.pcs.kinds import Kind
+from pcsdash.refusals import Invalid
 from pcsdash.slurm.versions import upgrade_targets
 from pcsdash.web import refusals
 from pcsdash.web.editing.patch_form import FILTER_SWITCH
@@ -60,16 +61,36 @@ def deliver(request: UserRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         with refusals.shown(form):
             return redirect("change", delivery.plan_delivery(request.user, cluster, **form.cleaned_data).pk)
-    path = delivery.path_in_force(cluster)
+    paths = delivery.files_needed(cluster)
     context = {
         "cluster": cluster,
         "form": form,
-        "path": path,
+        "paths": paths,
         "deliveries": delivery.deliveries(cluster),
         "has_publications": bool(publications),
         "publication": chosen,
-        "user_data": chosen and user_data(chosen.script_location, chosen.version.checksum, path),
+        "user_data": chosen and user_data(chosen.script_location, chosen.version.checksum, *paths),
     }
+    return render(request, "filters/deliver.html", context)
+
+
+@needs(Role.OPERATOR)
+def deliver_to_many(request: UserRequest) -> HttpResponse:
+    """Deliver to the clusters given as `arn` values. A POST from the list opens the empty form."""
+    try:
+        clusters = delivery.find_clusters(
+            request.user, request.POST.getlist("arn") or request.GET.getlist("arn")
+        )
+    except Invalid as refusal:
+        messages.error(request, str(refusal))
+        return redirect("cluster-list")
+    publications = publishing.publications(request.user)
+    upgrades = sorted({target for each in clusters for target in upgrade_targets(version_of(each.spec))})
+    form = DeliveryForm(request.POST if "publication" in request.POST else None, publications, None, upgrades)
+    if form.is_valid():
+        with refusals.shown(form):
+            return redirect("change", delivery.plan_delivery(request.user, clusters, **form.cleaned_data).pk)
+    context = {"clusters": clusters, "form": form, "has_publications": publications.exists()}
     return render(request, "filters/deliver.html", context)
 
 

@@ -125,7 +125,7 @@ class DeliveryForm(forms.Form):
     upgrade_to = forms.ChoiceField(
         label="Also install for an upgrade to",
         required=False,
-        help_text="The path depends on the Slurm version, so this installs the script at both paths.",
+        help_text="Each Slurm version has its own folder. This adds the new version's.",
     )
     terminate_on_error = forms.BooleanField(
         label="Terminate a node that cannot install it",

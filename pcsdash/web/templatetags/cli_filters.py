@@ -22,6 +22,7 @@ def filter_state(cluster: Resource) -> dict[str, Any]:
         "is_on": filter_is_on(cluster.spec),
         "path": path,
         "path_is_moved": path != filter_path(version_of(cluster.spec)),
+        "files": delivery.files_needed(cluster),
         "deliveries": deliveries,
         "uncovered": [each.group.name for each in deliveries if not each.reaches_path_in_force],
         "job_submit_plugins": dig(cluster.spec, JOB_SUBMIT_PLUGINS) or [],

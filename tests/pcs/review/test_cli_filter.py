@@ -6,7 +6,9 @@ from pcsdash.pcs.kinds import Kind
 ON = {"CliFilterPlugins": "cli_filter/lua"}
 
 
-def actions(name=f"{FILTER_SCRIPT_PREFIX}-v2", stage="nodeBootstrapped", versions=("25.11",)):
+def actions(
+    name=f"{FILTER_SCRIPT_PREFIX}-v2", stage="nodeBootstrapped", versions=("25.11", "25.05", "24.11")
+):
     paths = [f"/etc/aws/pcs/scheduler/slurm-{version}/cli_filter.lua" for version in versions]
     script = {"name": name, "scriptSource": {"scriptLocation": "s3://bucket/a.sh"}, "arguments": paths}
     return {"stages": {stage: [script]}}
@@ -82,7 +84,7 @@ def test_a_new_installer_says_what_it_needs_and_does_not_reach(site):
 
 def test_an_upgrade_with_the_filter_off_names_the_groups_that_deliver_only_to_the_old_path(site):
     assert "cli_filter_path_moves" not in site.update("hpc", version="26.05").warnings
-    site.group("ready", nodeLifecycleActions=actions(versions=("25.11", "26.05")))
+    site.group("ready", nodeLifecycleActions=actions(versions=("26.05", "25.11", "25.05", "24.11")))
     assert "cli_filter_path_moves" not in site.update("hpc", version="26.05").warnings
     site.group("compute", nodeLifecycleActions=actions())
     assert "old path in compute." in site.update("hpc", version="26.05").warnings["cli_filter_path_moves"]
@@ -95,3 +97,9 @@ def test_a_delivery_to_another_versions_path_is_no_delivery(site):
     site.cluster(version="26.05", settings=ON)
     assert "cli_filter_undelivered" in site.create(Kind.NODE_GROUP, nodeLifecycleActions=actions()).warnings
     assert "cli_filter_undelivered" not in site.update("compute", amiId="ami-2").warnings
+
+
+def test_a_delivery_to_the_clusters_version_alone_misses_nodes_with_an_older_ami(site):
+    site.cluster(version="26.05")
+    site.group(nodeLifecycleActions=actions(versions=["26.05"]))
+    assert "script to compute." in site.update("hpc", settings=ON).warnings["cli_filter_undelivered"]
