@@ -16,6 +16,7 @@ People, whose password is `tests.conftest.PASSWORD`
 
 Real programs
     require_program(name)   Its path. If it is missing the test skips, or fails when CI=true.
+    slurm            Real Slurm, skipped in the same way: see `support.slurm`.
     page             A Chromium page. A request to another host, a CSP violation or a JavaScript error
                      fails the test. `new_page(**context_options)` makes more, in the same `browser`.
     sign_in(page, user)     Signs the page in to pytest-django's `live_server`.
@@ -45,6 +46,7 @@ from tests.support.audit_log import allow_flush
 from tests.support.browser import running_chromium, watched_page
 from tests.support.changes import sweep
 from tests.support.servers import running_postgres
+from tests.support.slurm import DEFAULT_ROOT, Slurm
 from tests.support.stack import DATABASE, Stack
 
 PASSWORD = "correct horse battery staple"
@@ -188,6 +190,11 @@ def api_for(db):
 @pytest.fixture(scope="session")
 def require_program():
     return programs.require_program
+
+
+@pytest.fixture(scope="session")
+def slurm(request):
+    return Slurm(request.config.getoption("slurm_root") or DEFAULT_ROOT)
 
 
 @pytest.fixture(scope="session")

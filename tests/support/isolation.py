@@ -11,12 +11,23 @@ from tests.support.programs import NOBODY_LISTENS
 _FOREIGN = ("AWS_", "PCSDASH_", "CELERY_", "DJANGO_", "PG", "GUNICORN_", "DATABASE_URL", "REDIS_URL")
 _DATABASES = {"db", "transactional_db", "live_server"}
 # The fixtures that start servers or other programs.
-_SERVERS = {"browser", "first_start", "installation", "launch", "live_server", "require_program", "stack"}
+_SERVERS = {
+    "browser",
+    "first_start",
+    "installation",
+    "launch",
+    "live_server",
+    "require_program",
+    "slurm",
+    "stack",
+}
 
 
 def pytest_addoption(parser):
     parser.addoption("--database", choices=["sqlite", "postgres"], default="sqlite")
     parser.addoption("--installed", metavar="PATH", help="an installed `pcsdash`, for the demo's tests")
+    parser.addoption("--slurm-root", metavar="PATH", help="a root that .ci/slurm-root has built")
+    parser.addoption("--every-value", action="store_true", help="give slurmctld every generated value")
     parser.addoption("--record-release", action="store_true", help="list what is offered today as released")
 
 

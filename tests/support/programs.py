@@ -31,8 +31,12 @@ def require_program(*names):
     for name in names:
         if path := shutil.which(name, path=os.pathsep.join(map(str, folders))):
             return path
-    give_up = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
     return give_up(f"{names[0]} is not installed")
+
+
+def give_up(reason):
+    """Skip a test that this machine cannot run. In CI, fail."""
+    return (pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip)(reason)
 
 
 def free_port():
