@@ -36,7 +36,7 @@ def without_password(name: str, value: str) -> tuple[str, str]:
 
 
 def hidden(text: str) -> str:
-    """Name=Value lines without their passwords. One may contain anything, so the rest of its line goes too."""
+    """Name=Value lines without their passwords. One may hold spaces, so the rest of its line goes too."""
     return _URL_PASSWORD.sub(rf"\1{HIDDEN}@", _ASSIGNMENT.sub(rf"\1={HIDDEN}", text))
 
 

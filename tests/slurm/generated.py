@@ -19,7 +19,7 @@ SEEDS = {
     "EnforcePartLimits": "YES UP TRUE 1 DOWN FALSE 0 ON OFF maybe",
     "Features": "gpu gpu,nvme a&b a|b a=b a:1 [a] gpu*2",
     "Gres": "gpu gpu:1 gpu:a100:1 gpu:no_consume:1 gpu=1 gpu:1:a100 gpu:one gpu:-1 gpu:1K gpu:1,mps:100 gpu:",
-    "Licenses": "solver solver:10 solver=10 solver*10 a:1,b:2 a:1;b:2 solver:many solver:-1 solver@db:2 a:1:2 :1",
+    "Licenses": "solver solver:10 solver=10 a*10 a:1,b:2 a:1;b:2 solver:many a:-1 solver@db:2 a:1:2 :1",
     "OverSubscribe": "YES:2 FORCE:1 FORCE:0 NO:2 yes:x FORCE=2 EXCLUSIVE:2 true 1 maybe",
     "PreemptMode": "SUSPEND,GANG CANCEL,REQUEUE OFF,GANG ON CLUSTER CHECKPOINT REQUEUE,GANG WITHIN,REQUEUE",
     "PreemptType": "qos partition_prio none preempt/job_prio",
@@ -28,7 +28,7 @@ SEEDS = {
     "RequeueExit": "1 1-9,18 9-3 256 a 1;2 -1",
     "RequeueExitHold": "1 1-9,18 9-3 a",
     "SelectTypeParameters": "CR_CPU,CR_Core CR_Core,CR_LLN CR_Memory CR_CPU,CR_Memory Core CR_Board",
-    "SrunPortRange": "60001-63000 63000-60001 60001 60001-60001 60001-60003 0-10 1-70000 60001:63000 60001,63000",
+    "SrunPortRange": "60001-63000 63000-60001 60001 9-9 60001-60003 0-10 1-70000 60001:63000 60001,63000",
     "PriorityWeightTRES": " ".join(
         [f"{each}=1" for each in TRES.split()] + [f"Mem={w}" for w in WEIGHTS.split()]
     ),
