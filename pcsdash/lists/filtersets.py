@@ -32,7 +32,7 @@ class StrictFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         return queryset.none() if self.errors else super().filter_queryset(queryset)
 
     def by_account(self, rows: QuerySet[Any], name: str, text: str) -> QuerySet[Any]:
-        return rows.filter(Q(account_id=text) | Q(account__name=text))
+        return rows.filter(Q(account_id=text) | Q(account__name__iexact=text))
 
     def faults(self) -> str:
         """What is wrong with the values, as one message."""

@@ -7,7 +7,9 @@ from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from django.core.signing import BadSignature, Signer
+from django.db import connection
 from django.db.models import Model, Q, QuerySet
+from django.db.models.functions import Collate
 
 from pcsdash.refusals import Invalid
 
@@ -61,8 +63,9 @@ def paginate(
         values = [attrgetter(name.lstrip("-").replace("__", "."))(item) for name in order]
         return signer.sign_object([onward, [v if isinstance(v, int) else str(v) for v in values]])
 
-    walk = order if forward else [name[1:] if name.startswith("-") else f"-{name}" for name in order]
-    found = list((rows.filter(_beyond(walk, key)) if key else rows).order_by(*walk)[: size + 1])
+    sortable, keys = _sort_keys(rows, order)
+    walk = keys if forward else [name[1:] if name.startswith("-") else f"-{name}" for name in keys]
+    found = list((sortable.filter(_beyond(walk, key)) if key else sortable).order_by(*walk)[: size + 1])
     more = len(found) > size
     items = found[:size] if forward else found[:size][::-1]
     has_next, has_previous = (more, bool(key)) if forward else (True, more)
@@ -96,6 +99,25 @@ def total_order(order: Sequence[str]) -> list[str]:
     if order[-1].lstrip("-") in ("pk", "id"):
         return list(order)
     return [*order, "-pk" if order[-1].startswith("-") else "pk"]
+
+
+def id_column(rows: QuerySet[Any]) -> str:
+    """The column that sorts the rows by ID. A SQLite text index gives its rows in order of its `rowid`."""
+    return "rowid" if "rowid" in rows.query.annotations else "id"
+
+
+def _sort_keys(rows: QuerySet[M], order: Sequence[str]) -> tuple[QuerySet[M], list[str]]:
+    """The rows, and the order in terms that suit SQLite, which would put every capital letter first."""
+    keys = []
+    for position, term in enumerate(order):
+        name = key = term.lstrip("-")
+        if name == "id":
+            key = id_column(rows)
+        elif name.endswith("name") and connection.vendor == "sqlite":
+            key = f"folded_{position}"
+            rows = rows.alias(**{key: Collate(name, "NOCASE")})
+        keys.append(term.removesuffix(name) + key)
+    return rows, keys
 
 
 def _beyond(order: Sequence[str], key: Sequence[Any]) -> Q:

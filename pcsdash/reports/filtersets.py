@@ -9,10 +9,11 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
 
 from pcsdash.access.models import Account, User
-from pcsdash.audit import dates
+from pcsdash.audit import dates, search
 from pcsdash.audit.models import Event, Outcome
 from pcsdash.fleet.models import Resource
-from pcsdash.lists.filtersets import IdFilter, MomentFilter, StrictFilterSet, WordsFilter
+from pcsdash.lists.filtersets import IdFilter, MomentFilter, StrictFilterSet, WordsFilter, text_filter
+from pcsdash.pcs.fields import FIELDS
 
 
 class PeriodForm(forms.Form):
@@ -22,9 +23,10 @@ class PeriodForm(forms.Form):
             self.add_error("until", "The period ends before it starts.")
 
 
-def account_ids(words: Iterable[str]) -> set[str]:
+def account_ids(words: Collection[str]) -> set[str]:
     """The accounts that these names or IDs stand for. An ID still counts after its account is removed."""
-    return {*words, *Account.objects.filter(name__in=words).values_list("id", flat=True)}
+    named = {word.lower() for word in words}
+    return {*words, *(pk for pk, name in Account.objects.values_list("id", "name") if name.lower() in named)}
 
 
 def arns(words: Iterable[str]) -> set[str]:
@@ -40,7 +42,7 @@ def actors(words: Collection[str]) -> set[str]:
 
 
 class EventFilter(StrictFilterSet):
-    q = django_filters.CharFilter(method="by_text", label="Search")
+    q = text_filter("Search", "Part of a summary, name, setting, value, reason or ticket", method="by_text")
     since = MomentFilter(
         "time", "gte", read=dates.start_of, label="From", help_text="Such as 2026-03-04 or last month. UTC."
     )
@@ -59,7 +61,9 @@ class EventFilter(StrictFilterSet):
         form = PeriodForm
 
     def by_text(self, events: QuerySet[Event], _: str, text: str) -> QuerySet[Event]:
-        return events.filter(Q(summary__icontains=text) | Q(name__icontains=text) | Q(request_id=text))
+        """A diff holds a field's name in AWS's document, where pages and reports show a label or a path."""
+        named = (field for field in FIELDS if text.lower() in (field.label.lower(), field.key.lower()))
+        return search.matching(events, [text, *dict.fromkeys(field.path[-1] for field in named)])
 
     def by_account(  # type: ignore[override]
         self, events: QuerySet[Event], _: str, words: list[str]

@@ -90,8 +90,10 @@ def follow_rename(instance: Account, **_: object) -> None:
         for pk, query in rows.values_list("pk", "query"):
             filters = QueryDict(query, mutable=True)
             names = [word.strip() for value in filters.getlist("account") for word in value.split(",")]
-            if old.name in names:
-                filters.setlist("account", [new if name == old.name else name for name in names])
+            if old.name.lower() in map(str.lower, names):
+                filters.setlist(
+                    "account", [new if name.lower() == old.name.lower() else name for name in names]
+                )
                 rows.filter(pk=pk).update(query=filters.urlencode())
 
 

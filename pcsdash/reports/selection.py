@@ -12,7 +12,7 @@ from pcsdash.access.people import RESERVED_NAMES
 from pcsdash.access.scope import accounts_of, require, scoped
 from pcsdash.audit.models import Event
 from pcsdash.fleet.models import Resource
-from pcsdash.lists.paging import batches
+from pcsdash.lists.paging import batches, id_column
 from pcsdash.refusals import Invalid
 from pcsdash.reports.filtersets import EventFilter, account_ids, actors, arns
 
@@ -96,11 +96,12 @@ class Selection:
         """
         if not self.count:
             return
-        events, last, done = self._filter.qs.order_by("id").values_list(*columns), self._extent["last"], 0
+        id_name = id_column(self._filter.qs)
+        events, last, done = self._filter.qs.order_by(id_name).values_list(*columns), self._extent["last"], 0
         start: int | None = self._extent["first"]
         while start is not None:
             end = min(start + _WINDOW - 1, last)
-            rows = list(events.filter(id__range=(start, end)))
+            rows = list(events.filter(Q((f"{id_name}__range", (start, end)))))
             yield from rows
             done += len(rows)
             self.on_progress(done)

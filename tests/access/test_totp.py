@@ -145,6 +145,7 @@ def test_a_reset_at_the_code_prompt_leads_back_to_the_sign_in_form(viewer, admin
 
 def test_reloading_the_set_up_page_keeps_the_key_that_was_scanned(viewer):
     client = after_password()
+    client.post("/security/confirm/", {"password": PASSWORD})
     scanned, reloaded = (client.get("/security/totp/").context["form"].secret for _ in range(2))
     assert scanned == reloaded
     assert client.post("/security/totp/", {"code": code_for(scanned)}).status_code == 302

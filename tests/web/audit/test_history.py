@@ -1,8 +1,13 @@
+import re
 from datetime import UTC, datetime
 
 import pytest
 
+from pcsdash.audit.log import log
 from pcsdash.fleet.models import Resource
+from pcsdash.pcs.edits import Edit
+from pcsdash.pcs.fields import QUEUE_GROUPS
+from tests.support.pages import words
 
 
 @pytest.fixture
@@ -32,3 +37,20 @@ def test_two_moments_are_compared_from_the_earlier_to_the_later(history):
     assert "<del>/opt/day01.sh</del>" in text
     assert "<ins>/opt/day20.sh</ins>" in text
     assert "nothing to compare" in history(against="2024")
+
+
+def test_the_timeline_shows_where_two_long_values_differ_and_a_queues_groups_by_name(
+    sandbox, account, sync, viewer, client_for
+):
+    profile = f"arn:aws:iam::123456789012:instance-profile/{'long-path/' * 12}AWSPCS-"
+    cluster = sandbox.add_cluster("genomics")
+    group = sandbox.add_node_group(cluster, "big-memory")
+    sync()
+    edits = [
+        Edit(("iamInstanceProfileArn",), f"{profile}old", f"{profile}new"),
+        Edit(QUEUE_GROUPS, None, [{"computeNodeGroupId": group.rpartition("/")[2]}]),
+    ]
+    log("resource.changed", "Changed", about=Resource.objects.get(arn=cluster).subject, diff=edits)
+    text = words(client_for(viewer).get("/events/"))
+    assert re.search("AWSPCS-old → .*AWSPCS-new", text)
+    assert "not set → big-memory" in text
