@@ -10,7 +10,7 @@ To add a kind of job, subclass `Leased` and declare its task in the app's `tasks
 
 A sweep queues every due row, so a lost message or a dead worker only causes a delay. `row.wake()` starts one
 without waiting for the sweep. A task that raises runs again when its lease ends, so make it safe to repeat.
-Use `@every` for periodic work that has no state of its own.
+Use `@every` for periodic work that has no state of its own. A slow call delays no other job: see `threads`.
 """
 
 import uuid
@@ -47,8 +47,6 @@ class Leased(models.Model):
 
     # The column that says when a row is due. Null means that there is nothing to do.
     due_column: ClassVar[str] = "due_at"
-    # How many rows all workers together may hold, so that slow work cannot take every thread.
-    at_once: ClassVar[int | None] = None
 
     class Meta:
         abstract = True
@@ -63,17 +61,12 @@ class Leased(models.Model):
 
     @classmethod
     def claim(cls, pk: Any, *, even_if_early: bool = False) -> Self | None:
-        """Lease the row to the caller. Returns None if it is not due, is taken, or must wait its turn."""
-        if cls._exceeds_limit(adding=1):
-            return None
+        """Lease the row to the caller. Returns None if it is not due, or is taken."""
         lease = uuid.uuid4()
         candidates = cls.unleased() if even_if_early else cls.due()
         if not candidates.filter(pk=pk).update(lease=lease, leased_until=from_now(settings.LEASE_SECONDS)):
             return None
-        mine = cls._default_manager.filter(pk=pk, lease=lease)
-        if cls._exceeds_limit():  # Another worker claimed a different row at the same moment.
-            mine.update(lease=None, leased_until=None)
-        return mine.first()
+        return cls._default_manager.filter(pk=pk, lease=lease).first()
 
     @classmethod
     def claim_each(cls, rows: models.QuerySet[Self] | None = None) -> Iterator[Self]:
@@ -81,12 +74,6 @@ class Leased(models.Model):
         for pk in list((cls.due() if rows is None else rows).values_list("pk", flat=True)):
             if row := cls.claim(pk):
                 yield row
-
-    @classmethod
-    def _exceeds_limit(cls, adding: int = 0) -> bool:
-        if cls.at_once is None:
-            return False
-        return cls._default_manager.filter(leased_until__gte=timezone.now()).count() + adding > cls.at_once
 
     def wake(self) -> None:
         """Make this saved row due now, and queue its job once the transaction commits."""

@@ -64,14 +64,15 @@ def test_a_job_needs_a_queue_that_workers_serve():
         work.job(Destination, "slow")
 
 
-def test_a_row_waits_its_turn_until_another_is_released_or_its_lease_ends(rows):
+def test_a_row_is_taken_until_it_is_released_or_its_lease_ends(rows):
     first = Destination.claim(rows[0].pk)
-    assert Destination.claim(rows[1].pk) is None
+    assert Destination.claim(rows[0].pk) is None
+    assert Destination.claim(rows[1].pk)
     first.release()
-    second = Destination.claim(rows[1].pk)
-    assert Destination.claim(rows[2].pk) is None
+    second = Destination.claim(rows[0].pk)
+    assert Destination.claim(rows[0].pk) is None
     second.renew(leased_until=timezone.now())
-    assert Destination.claim(rows[2].pk)
+    assert Destination.claim(rows[0].pk)
 
 
 def test_no_modules_import_each_other_in_a_circle():

@@ -2,11 +2,13 @@
 
 import logging
 from contextlib import suppress
+from functools import partial
 
 from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
+from pcsdash import threads
 from pcsdash.alerts import channels, destinations
 from pcsdash.alerts.channels import Channel, Undelivered
 from pcsdash.alerts.messages import TOPICS, Message, alarm_message, messages_for
@@ -57,7 +59,7 @@ def _catch_up(destination: Destination, channel: Channel, alarms: list[Problem])
     for message in messages:
         destination.renew(leased_until=from_now(channels.SEND_SECONDS + settings.LEASE_SECONDS))
         try:
-            channel.send(message.title, message.body, message.tone)
+            threads.run(partial(channel.send, message.title, message.body, message.tone))
         except Undelivered as error:
             return _note_failure(destination, str(error))
         _note_delivery(destination, message)

@@ -17,9 +17,6 @@ class Destination(Leased):
     failures = models.PositiveIntegerField(default=0)  # in a row
     error = models.TextField(blank=True)
 
-    # However many destinations hang, they take one worker thread, and syncs keep the rest.
-    at_once = 1
-
     def __str__(self) -> str:
         return f"destination {self.position} ({self.service})"
 

@@ -9,6 +9,8 @@ from weakref import WeakSet
 
 from botocore import xform_name
 
+from pcsdash import threads
+from pcsdash.aws.backoff import TIMEOUTS, unless_silent
 from pcsdash.aws.credentials import Login, Patience, forget, identity_of
 from pcsdash.aws.errors import BadCredentials, NoAnswer, Throttled, translated, type_of
 from pcsdash.aws.permissions import CALLABLE
@@ -27,15 +29,10 @@ def call(place: Place, action: str, **params: Any) -> dict[str, Any]:
     """Call an IAM action such as `ec2:DescribeSubnets`. Raises an AwsError."""
     assert action in CALLABLE, f"{action} is missing from the IAM policies in aws.permissions"
     service, operation = action.split(":")
-    try:
-        return _call(place, service, operation, params)
-    except BadCredentials as error:
-        # Credentials can be revoked or expire early. AWS rejected the call, so a read is safe to retry at
-        # once.
-        forget(place.login)
-        if place.patience is Patience.WRITE or not error.request_id:
-            raise
-        return _call(place, service, operation, params)
+    if place.patience is Patience.WRITE:  # It follows a read, and its caller must know whether it was sent.
+        return threads.run(lambda: _call(place, service, operation, params))
+    with unless_silent(place.login.account_id or place.login, place.region, service):
+        return threads.run(lambda: _call(place, service, operation, params))
 
 
 def pages(place: Place, action: str, key: str, token: str = "NextToken", **params: Any) -> Iterator[Any]:
@@ -54,11 +51,16 @@ def pages(place: Place, action: str, key: str, token: str = "NextToken", **param
 
 def ready(place: Place, service: str) -> Any:
     """The client, with its credentials already loaded, so that the next call is not delayed by loading."""
+    return threads.run(lambda: _client(place, service))
+
+
+def _client(place: Place, service: str) -> Any:
     identity = identity_of(place.login, place.patience)
     with translated():
         client = identity.client(service, place.region, place.patience)
     if client not in _counted:  # registering again is harmless, but takes 3% of a call's CPU time
         client.meta.events.register("response-received", _count, unique_id="pcsdash-count")
+        client.meta.events.register("response-received", _give_up, unique_id="pcsdash-give-up")
         _counted.add(client)
     return client
 
@@ -68,10 +70,26 @@ def request_id_of(reply: dict[str, Any]) -> str:
 
 
 def _call(place: Place, service: str, operation: str, params: dict[str, Any]) -> dict[str, Any]:
-    client = ready(place, service)
-    with identity_of(place.login, place.patience).calling(place.region):
-        reply: dict[str, Any] = getattr(client, xform_name(operation))(**params)
-    return reply
+    def attempt() -> dict[str, Any]:
+        client = _client(place, service)
+        with identity_of(place.login, place.patience).calling(place.region):
+            reply: dict[str, Any] = getattr(client, xform_name(operation))(**params)
+        return reply
+
+    try:
+        return attempt()
+    except BadCredentials as error:
+        # Credentials can be revoked or expire early. AWS rejected the call, so a read is safe to repeat.
+        forget(place.login)
+        if place.patience is Patience.WRITE or not error.request_id:
+            raise
+        return attempt()
+
+
+def _give_up(exception: Exception | None, context: dict[str, Any], **_: Any) -> None:
+    """Retry a timeout only once. The SDK's further attempts are for errors that come quickly."""
+    if isinstance(exception, TIMEOUTS) and context["retries"]["attempt"] > 1:
+        raise exception
 
 
 _counts: Counter[tuple[str, str]] = Counter()

@@ -18,8 +18,10 @@ import boto3
 import botocore.loaders
 import botocore.session
 from botocore.config import Config
+from botocore.utils import get_environ_proxies
 from django.conf import settings
 
+from pcsdash.aws import backoff
 from pcsdash.aws.errors import AwsError, BadCredentials, RegionDisabled, translated
 from pcsdash.pcs.regions import is_opt_in, partition_of
 
@@ -31,10 +33,14 @@ _UNKNOWN_KEY = ("AuthFailure", "InvalidAccessKeyId", "InvalidClientTokenId", "Un
 
 # Reading the service models takes most of a new session's time, so all sessions share one loader.
 _loader = botocore.loaders.create_loader()
-# A client uses about 250 KB and some open connections, and takes only milliseconds to create again.
+# A client uses about 250 KB, and takes only milliseconds to create again.
 _MOST_CLIENTS = 64
 _clients: OrderedDict[tuple[object, str, str, "Patience"], Any] = OrderedDict()
 _client_lock = threading.Lock()
+# AWS's hosts are the same for every account, so clients share their connections, whose number then grows with
+# neither accounts nor renewals. Each of these keeps idle ones to the last ten hosts.
+_connections: dict[tuple[object, ...], Any] = {}
+_IDLE_PER_HOST = 12
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,7 @@ def _config(patience: Patience) -> Config:
         connect_timeout=connect,
         read_timeout=read,
         retries={"mode": "standard", "total_max_attempts": attempts},
-        max_pool_connections=32,
+        max_pool_connections=_IDLE_PER_HOST,
         user_agent_extra="pcsdash",
     )
 
@@ -79,6 +85,7 @@ class Identity:
         core = botocore.session.Session(profile=login.profile or None)
         self._session = boto3.Session(botocore_session=core)
         core.register_component("data_loader", _loader)
+        self._ca_bundle = core.get_config_variable("ca_bundle")
         chain = _chain(core, login.region)
         frozen = chain.get_frozen_credentials()
         self._sign_with(frozen.access_key, frozen.secret_key, frozen.token)
@@ -97,10 +104,9 @@ class Identity:
         key = (self._signer, service, region, patience)
         with _client_lock:  # sessions and their loader are not thread-safe; clients are
             if key not in _clients:
-                session: Any = self._session
-                _clients[key] = session.client(service, region, config=_config(patience), **self._keys)
+                _clients[key] = self._new_client(service, region, patience)
                 if len(_clients) > _MOST_CLIENTS:
-                    _clients.popitem(last=False)[1].close()  # only its idle connections: it still works
+                    _clients.popitem(last=False)
             _clients.move_to_end(key)
             return _clients[key]
 
@@ -121,6 +127,15 @@ class Identity:
             self.client("sts", region, Patience.INTERACTIVE).get_caller_identity()
             return True
         return False
+
+    def _new_client(self, service: str, region: str, patience: Patience) -> Any:
+        session: Any = self._session
+        client = session.client(service, region, config=_config(patience), **self._keys)
+        # botocore has no public way to share connections. The key is all that differs between its pools.
+        proxied = bool(get_environ_proxies(client.meta.endpoint_url))
+        key = (patience, client.meta.config.read_timeout, self._ca_bundle, proxied)
+        client._endpoint.http_session = _connections.setdefault(key, client._endpoint.http_session)
+        return client
 
     def _sign_with(self, access_key: str | None, secret_key: str | None, token: str | None) -> None:
         self._keys = {
@@ -187,6 +202,7 @@ def forget(login: Login | None = None) -> None:
         _identities.pop(login, None)
     else:
         _identities.clear()
+        backoff.forget()
 
 
 def session_name(user: str) -> str:

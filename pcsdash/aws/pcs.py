@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from pcsdash import threads
 from pcsdash.aws.calls import Place, call, pages, request_id_of
 from pcsdash.aws.credentials import Login, Patience
 from pcsdash.aws.errors import AwsError, NotFound
@@ -77,7 +78,7 @@ def count_clusters(login: Login) -> dict[str, int | AwsError]:
 
     regions = [region for region in REGIONS if partition_of(region) == partition_of(login.region)]
     with ThreadPoolExecutor(len(REGIONS)) as pool:
-        return dict(zip(regions, pool.map(count, regions), strict=True))
+        return threads.run(lambda: dict(zip(regions, pool.map(count, regions), strict=True)))
 
 
 def _document(value: Any) -> Document:

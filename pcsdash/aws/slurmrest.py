@@ -11,6 +11,7 @@ from typing import Any
 import jwt
 import requests
 
+from pcsdash import threads
 from pcsdash.aws.errors import NoAnswer, Refused
 
 # PCS serves this API over plain HTTP, so a token is short-lived and names a user with no privilege.
@@ -92,7 +93,7 @@ class SlurmRest:
 
     def _get(self, path: str, make_object: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
         token = self._token()
-        status, body = _download(self._origin() + path, token)
+        status, body = threads.run(lambda: _download(self._origin() + path, token))
         try:
             # The server's messages are stored and shown, so remove the token in case the server echoes it.
             text = body.decode(errors="replace").replace(token, "(token)")

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any
 
 from django.db.models import prefetch_related_objects
 
+from pcsdash import threads
 from pcsdash.access.models import User
 from pcsdash.audit.log import transaction
 from pcsdash.aws.credentials import Patience
@@ -115,12 +116,12 @@ def refresh(resources: Sequence[Resource]) -> dict[str, str]:
         )
         for resource in resources
     }
-    done = wait(reads.values(), timeout=_READ_SECONDS).done
+    late = threads.wait(reads.values(), _READ_SECONDS)
     pool.shutdown(wait=False, cancel_futures=True)
     readings: defaultdict[Location, list[Reading]] = defaultdict(list)
     unread = {}
     for resource, future in reads.items():
-        if future not in done:
+        if future in late:
             unread[resource.arn] = "AWS did not answer in time."
         elif isinstance(error := future.exception(), AwsError):
             unread[resource.arn] = str(error)

@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
 from django.utils import timezone
 
+from pcsdash import threads
 from pcsdash.aws import images
 from pcsdash.aws.calls import Place
 from pcsdash.aws.credentials import Patience
@@ -149,10 +150,10 @@ def _in_each(
     """Ask in all the regions at once, within a time limit."""
     pool = ThreadPoolExecutor(_THREADS)
     futures = {each: pool.submit(ask, each, each.place(Patience.INTERACTIVE)) for each in locations}
-    done = wait(futures.values(), timeout=_SECONDS).done
+    late = threads.wait(futures.values(), _SECONDS)
     pool.shutdown(wait=False, cancel_futures=True)
     answers: dict[Location, T | AwsError] = {}
     for location, future in futures.items():
-        error = future.exception() if future in done else NoAnswer("Timeout", "AWS did not answer in time.")
+        error = NoAnswer("Timeout", "AWS did not answer in time.") if future in late else future.exception()
         answers[location] = error if isinstance(error, AwsError) else future.result()
     return answers

@@ -118,11 +118,17 @@ def run_together(listener: Listener, announce: Callable[[], None]) -> None:
 
 
 def _serve_queue(name: str, threads: int) -> None:
+    from celery.concurrency.thread import TaskPool
     from celery.exceptions import SecurityWarning
 
     from pcsdash import broker
     from pcsdash.celery import DEFAULT_QUEUE, STEPS_QUEUE, app
+    from pcsdash.threads import Pool
     from pcsdash.work import lease_transactions
+
+    class Threads(TaskPool):  # type: ignore[misc]
+        def on_start(self) -> None:
+            self.executor = Pool(self.limit)
 
     lease_transactions()
     # Celery warns against running as root because of pickled messages, which pcsdash does not accept.
@@ -133,7 +139,7 @@ def _serve_queue(name: str, threads: int) -> None:
     worker = app.Worker(
         hostname=f"{name}-{os.getpid()}@{os.uname().nodename}",
         queues=[STEPS_QUEUE if name == "steps" else DEFAULT_QUEUE],
-        pool_cls="threads",  # they share loaded credentials and clients, and mostly wait for AWS
+        pool_cls=Threads,  # they share loaded credentials and clients, and mostly wait for AWS
         concurrency=threads,
         without_gossip=True,
         without_heartbeat=True,

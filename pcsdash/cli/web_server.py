@@ -11,6 +11,9 @@ from django.db import connections
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
+from gunicorn.workers.gthread import ThreadWorker
+
+from pcsdash.threads import Pool
 
 
 class PropagatingLogger(Logger):  # type: ignore[misc]
@@ -20,12 +23,17 @@ class PropagatingLogger(Logger):  # type: ignore[misc]
         self.error_log.propagate = True
 
 
+class Threads(ThreadWorker):  # type: ignore[misc]
+    def get_thread_pool(self) -> Pool:
+        return Pool(self.cfg.threads)
+
+
 class WebServer(BaseApplication):  # type: ignore[misc]
     def __init__(self, listener: socket.socket, workers: int) -> None:
         self.options = {
             "bind": f"fd://{listener.detach()}",
             "workers": workers,
-            "worker_class": "gthread",
+            "worker_class": Threads,
             "threads": 8,
             "preload_app": True,
             "graceful_timeout": 10,

@@ -12,6 +12,7 @@ from django.db import IntegrityError
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from pcsdash import threads
 from pcsdash.access.models import Account, Role, User
 from pcsdash.access.scope import require
 from pcsdash.audit.log import log, transaction
@@ -101,7 +102,7 @@ def identify(login: Login) -> str:
     """Reload the credentials, and return their AWS account ID."""
     forget(login)
     try:
-        return identity_of(login).account_id
+        return threads.run(lambda: identity_of(login)).account_id
     except AwsError as error:
         advice = f"{sign_in_advice(login)} " if isinstance(error, BadCredentials | Denied) else ""
         raise Invalid(f"Could not sign in to AWS. {advice}{error}") from error

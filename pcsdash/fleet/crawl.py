@@ -1,7 +1,7 @@
 """Walking a location, or one cluster in it: list, re-read what has changed, and record it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self, TypeVar
@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
+from pcsdash import threads
 from pcsdash.audit.log import transaction
 from pcsdash.aws import pcs
 from pcsdash.aws.calls import Place
@@ -149,7 +150,7 @@ class Crawl:
     def _await(self, futures: Iterable[Future[T]]) -> None:
         pending = set(futures)
         while pending:
-            pending = wait(pending, timeout=settings.LEASE_SECONDS / 4).not_done
+            pending = threads.wait(pending, settings.LEASE_SECONDS / 4)
             self.keep_alive()
 
     def _outcome(self, future: Future[T], what: str) -> T | None:

@@ -93,7 +93,7 @@ def _finish(
             row.update(synced_at=started)
             confirm_problems(location)
         # Each time moves on only if "Sync now" has not asked for another in the meantime.
-        row.filter(due_at=location.due_at).update(due_at=started + timedelta(seconds=settings.SYNC_SECONDS))
+        row.filter(due_at=location.due_at).update(due_at=_next_due(started))
         if full:
             # The first interval is cut short at random, which spreads the locations' full syncs out.
             share = 1 if location.imported_at else random.uniform(0.25, 1)
@@ -101,6 +101,12 @@ def _finish(
             row.filter(full_due_at=location.full_due_at).update(full_due_at=following)
         reconcile(SYNC_SOURCE, location, findings)
     return findings
+
+
+def _next_due(started: datetime) -> datetime:
+    # A sync starts just after a sweep, so a whole interval later it would just miss one.
+    early = min(settings.WATCH_SECONDS, settings.SYNC_SECONDS) / 2
+    return started + timedelta(seconds=settings.SYNC_SECONDS - early)
 
 
 def _findings(failures: list[Failure]) -> list[Finding]:

@@ -190,7 +190,7 @@ def test_a_failing_destination_is_reported_and_later_catches_up(
         assert receiver.titles[2:] == ["Problem cleared"]
 
 
-def test_receivers_that_hang_take_one_thread_and_hold_up_no_sync(
+def test_a_receiver_that_hangs_holds_up_no_other_and_no_sync(
     transactional_db, sandbox, cluster, receiver, sync, settings, monkeypatch
 ):
     def deliver():
@@ -201,7 +201,7 @@ def test_receivers_that_hang_take_one_thread_and_hold_up_no_sync(
     settings.ALERT_URLS = [f"json://127.0.0.1:{receiver.server_port}/{path}?rto=150" for path in "ab"]
     deliver_due()
     hanging, answer = [], threading.Event()
-    receiver.on_request = lambda: (hanging.append(True), answer.wait())
+    receiver.on_request = lambda: hanging or (hanging.append(True), answer.wait())
     sandbox.edit(cluster, status="UPDATE_FAILED")
     sync()
     worker = threading.Thread(target=deliver)
@@ -212,7 +212,7 @@ def test_receivers_that_hang_take_one_thread_and_hold_up_no_sync(
         sandbox.edit(cluster, status="ACTIVE")
         assert not sync()
         assert (Resource.objects.get().status, Problem.objects.open().count()) == ("ACTIVE", 0)
-        assert (worker.is_alive(), len(hanging), receiver.tries) == (True, 1, 0)
+        assert (worker.is_alive(), len(hanging), receiver.tries) == (True, 1, 1)
     finally:
         answer.set()
         worker.join()
