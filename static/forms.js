@@ -48,7 +48,7 @@
   const keptFields = (form) =>
     all("input[name], select[name], textarea[name]", form).filter((field) =>
       field.type === "hidden"
-        ? /(^|-)(opened|based_on)$/.test(field.name)
+        ? /(^|-)(opened|based_on|line_ending)$/.test(field.name)
         : !field.matches("[type=password], [type=file], [autocomplete=one-time-code], [data-not-kept]"));
   const fieldKey = (field) => (isCheckable(field) ? `${field.name}=${field.value}` : field.name);
 

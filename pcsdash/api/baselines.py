@@ -53,6 +53,7 @@ class BaselineOut(Schema):
     saved_at: datetime
     is_checked: bool = Field(description="False until the first check after a save has ended")
     departing: int = Field(description="How many resources differ from it")
+    selects_nothing: bool = Field(description="If so, `departing` is 0 because nothing is checked")
 
 
 class DepartureOut(Schema):
@@ -71,7 +72,11 @@ def _baseline(request: ApiRequest, baseline_id: int) -> Baseline:
 
 def _counted(request: ApiRequest, *baselines: Baseline) -> list[dict[str, Any]]:
     counts = fixing.departure_counts(request.user, baselines)
-    return [{**vars(each), "departing": counts[each.pk]} for each in baselines]
+    empty = fixing.selecting_nothing(request.user, baselines)
+    return [
+        {**vars(each), "departing": counts[each.pk], "selects_nothing": each.pk in empty}
+        for each in baselines
+    ]
 
 
 @router.get("baselines", response=listing.Listing[BaselineOut], openapi_extra=listing.parameters())

@@ -47,9 +47,8 @@ def matching(events: QuerySet[Event], texts: Sequence[str]) -> QuerySet[Event]:
     """The events that hold any of the texts, in any letter case."""
     if len(texts[0]) < SHORTEST or (connection.vendor == "sqlite" and not _SQLITE_HAS_TRIGRAMS):
         text = texts[0]
-        return events.filter(
-            Q(summary__icontains=text) | Q(name__icontains=text) | Q(detail__ticket__iexact=text)
-        )
+        ticket = Q(change_id__isnull=False, detail__ticket__iexact=text)
+        return events.filter(Q(summary__icontains=text) | Q(name__icontains=text) | ticket)
     if connection.vendor == "postgresql":
         searched = Func(*_SEARCHED, function="audit_text", output_field=TextField())
         return events.filter(Q(*(Contains(searched, Lower(Value(text))) for text in texts), _connector=Q.OR))

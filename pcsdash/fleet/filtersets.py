@@ -65,7 +65,7 @@ class ResourceFilter(StrictFilterSet):
         return rows.filter(pk__in=text.split("."))
 
     def by_cluster(self, rows: Rows, name: str, text: str) -> Rows:
-        return _in_clusters(rows, _clusters().filter(Q(name=text) | Q(aws_id=text) | Q(arn=text)))
+        return _in_clusters(rows, _clusters().filter(Q(name__iexact=text) | Q(aws_id=text) | Q(arn=text)))
 
     def by_version(self, rows: Rows, name: str, text: str) -> Rows:
         clusters = _clusters().alias(version=spec_text("scheduler__version"))

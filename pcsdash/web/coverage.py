@@ -89,6 +89,11 @@ def coverage_of(user: User) -> Coverage:
     return Coverage(areas)
 
 
+def why_unread(resource: Resource) -> Problem | None:
+    """The problem that keeps the resource's region from being read, for `resources/_out_of_date.html`."""
+    return Problem.objects.open().filter(location=resource.location_id, source=SYNC_SOURCE).first()
+
+
 def with_cluster_counts(user: User, areas: Iterable[Area]) -> list[tuple[Area, int]]:
     clusters = scoped(user, Resource.objects.live().filter(kind=Kind.CLUSTER))
     counts = dict(clusters.values_list("location").annotate(Count("pk")))

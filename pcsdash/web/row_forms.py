@@ -1,12 +1,20 @@
 """The stale-edit guard of forms that edit a stored row. `editing.spec_forms` has the one for resources."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from django import forms
 from django.core import signing
 from django.http import QueryDict
+
+
+def editable_data(form: forms.BaseForm) -> QueryDict:
+    """Give a bound form a copy of its data, in which to change what it shows when it is drawn again."""
+    data = QueryDict(mutable=True)
+    data.update(form.data)
+    form.data = data
+    return data
 
 
 class RowForm(forms.Form):
@@ -19,6 +27,8 @@ class RowForm(forms.Form):
     opened = forms.CharField(required=False, widget=forms.HiddenInput)
     # Values that other forms on the page edit, by label. Any change to one refuses this form once.
     also_guarded: Mapping[str, Any] = {}
+    # Fields that hold none of the row's values, or have a guard of their own.
+    unguarded: Collection[str] = ()
 
     def get_initial_for_field(self, field: forms.Field, field_name: str) -> Any:
         if field_name == "opened":
@@ -36,7 +46,8 @@ class RowForm(forms.Form):
             self.cleaned_data.pop("opened", None)
 
     def _current(self) -> dict[str, Any]:
-        fields = {each.name: each.field.prepare_value(each.initial) for each in self.visible_fields()}
+        guarded = (each for each in self.visible_fields() if each.name not in self.unguarded)
+        fields = {each.name: each.field.prepare_value(each.initial) for each in guarded}
         values: dict[str, Any] = json.loads(json.dumps({**fields, **self.also_guarded}, default=str))
         return values
 
@@ -46,9 +57,7 @@ class RowForm(forms.Form):
             opened = signing.loads(self["opened"].data or "", salt=type(self).__name__)
         except signing.BadSignature:  # Nothing says what the user saw, so every value counts as asked for.
             return []
-        data = QueryDict(mutable=True)
-        data.update(self.data)
-        self.data = data
+        data = editable_data(self)
         data[self.add_prefix("opened")] = self["opened"].initial
         clashes: list[tuple[str | None, str]] = []
         for name, now in self._current().items():

@@ -9,6 +9,7 @@ from pcsdash.access.models import Role
 from pcsdash.access.scope import scoped
 from pcsdash.fleet.filtersets import ResourceFilter
 from pcsdash.fleet.models import Resource
+from pcsdash.web.coverage import coverage_of
 from pcsdash.web.guard import UserRequest, needs
 
 SUGGESTIONS, RESULTS = 8, 100
@@ -27,7 +28,9 @@ def search(request: UserRequest) -> HttpResponse:
     )
     limit = SUGGESTIONS if request.htmx else RESULTS
     found = list(ranked[: limit + 1]) if text else []
-    context = {"searched": text, "found": found[:limit], "more": len(found) > limit}
+    context: dict[str, object] = {"searched": text, "found": found[:limit], "more": len(found) > limit}
+    if text and not (found and request.htmx):
+        context["coverage"] = coverage_of(request.user)
     if request.htmx:
         return render(request, "search/suggestions.html", context)
     exact = [resource for resource in found if resource.rank == 0 and not resource.gone_at]

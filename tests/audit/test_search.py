@@ -24,6 +24,7 @@ def found(api_for, viewer):
         diff=edits,
         reason='Müller said "go" OR else',
         ticket="42",
+        change_id=1,
         request_id="req-1",
     )
     log("x.other", "Something else", note="KillWait")

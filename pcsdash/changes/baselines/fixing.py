@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Count, Q
+from django.db.models import Count, Exists, Q
 
 from pcsdash.access.models import Role, User
 from pcsdash.access.scope import scoped
@@ -55,6 +55,13 @@ def departure_counts(user: User, baselines: Sequence[Baseline]) -> dict[int, int
     problems = scoped(user, Problem.objects.open().filter(source__in=[each.source for each in baselines]))
     counts = dict(problems.values_list("source").annotate(Count("pk")))
     return {each.pk: counts.get(each.source, 0) for each in baselines}
+
+
+def selecting_nothing(user: User, baselines: Sequence[Baseline]) -> set[int]:
+    """The IDs of the baselines that select no resource in the user's scope, in one query."""
+    tests = {f"selects_{each.pk}": Exists(scoped(user, selected(each))) for each in baselines}
+    selects = User.objects.annotate(**tests).values("pk", *tests).get(pk=user.pk)
+    return {each.pk for each in baselines if not selects[f"selects_{each.pk}"]}
 
 
 def plan_fix(

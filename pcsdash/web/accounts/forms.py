@@ -8,7 +8,9 @@ from pcsdash.access.models import Account
 from pcsdash.aws.credentials import Login
 from pcsdash.fleet.accounts import checked_regions
 from pcsdash.pcs.regions import REGIONS
-from pcsdash.web.row_forms import RowForm
+from pcsdash.prose import listed
+from pcsdash.refusals import Invalid
+from pcsdash.web.row_forms import RowForm, editable_data
 
 _METHODS = {
     "default": "The server's default credentials: its role, environment or default profile",
@@ -52,6 +54,26 @@ class AccountForm(RowForm):
         required=False,
         help_text="pcsdash reads each cluster's JWT key to call its Slurm REST API.",
     )
+
+    def add_regions(self, regions: list[str]) -> None:
+        editable_data(self).setlist("regions", [*self["regions"].data, *regions])
+
+    def confirm_removals(self, account: Account) -> None:
+        """Refuse to remove a region that has resources, until a box that names it is checked."""
+        losing = account.resources.exclude(region__in=checked_regions(self.chosen_regions))
+        regions = sorted(set(losing.values_list("region", flat=True)))
+        if not regions or self.data.get("remove_regions") == " ".join(regions):
+            return
+        self.fields["remove_regions"] = forms.BooleanField(
+            label=f"Remove {listed(regions)}",
+            required=False,
+            widget=forms.CheckboxInput({"value": " ".join(regions), "data-not-kept": True}),
+        )
+        editable_data(self).setlist("remove_regions", [])
+        raise Invalid(
+            f"If you remove {listed(regions)}, pcsdash stops watching the resources there, and deletes their "
+            "past states and problems. Nothing changes in AWS. To go ahead, check the box below the regions."
+        )
 
     @staticmethod
     def values_of(account: Account) -> dict[str, Any]:

@@ -4,10 +4,9 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import cast
 
 from django.contrib import messages
-from django.http import HttpResponse, HttpResponseBase, QueryDict
+from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
@@ -108,8 +107,7 @@ def _form_page(request: UserRequest, account: Account | None) -> HttpResponse:
             trial = _try(login, everywhere=intent == "regions")
             if intent == "regions":
                 found = [region for region, number in trial.clusters.items() if number]
-                form.data = data = cast(QueryDict, form.data).copy()
-                data.setlist("regions", [*data.getlist("regions"), *found])
+                form.add_regions(found)
     policies = {
         "To read": permissions.read_policy(partition),
         "To make changes, in addition to the read policy": permissions.write_policy(partition),
@@ -127,6 +125,7 @@ def _form_page(request: UserRequest, account: Account | None) -> HttpResponse:
 def _save(request: UserRequest, form: AccountForm, account: Account | None) -> HttpResponse:
     values = {"regions": form.chosen_regions, "actor": request.user, **form.options}
     if account:
+        form.confirm_removals(account)
         messages.success(request, f"Saved {change_account(account, **values)}.")
         return redirect("account-list")
     messages.success(request, f"Added {add_account(**values)}. Its first sync starts now.")

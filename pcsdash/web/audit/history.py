@@ -14,6 +14,7 @@ from pcsdash.lists.filtersets import MomentField
 from pcsdash.pcs.edits import diff
 from pcsdash.pcs.kinds import Kind
 from pcsdash.reports.history import compared, revision_at
+from pcsdash.web.coverage import why_unread
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.lists import page_of
 from pcsdash.web.resources.columns import group_names
@@ -37,6 +38,7 @@ def history_page(request: UserRequest, pk: int) -> HttpResponse:
     earlier = [*page.items[1:], before_page]
     context = {
         "resource": resource,
+        "unread": why_unread(resource),
         "form": form,
         "page": page,
         "steps": [

@@ -18,6 +18,7 @@ from pcsdash.lists.paging import capped_count
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.patches import patch_leaves
 from pcsdash.web.baselines.forms import BaselineForm
+from pcsdash.web.coverage import coverage_of
 from pcsdash.web.downloads import csv_export, wants_csv
 from pcsdash.web.editing.patch_form import PatchForm
 from pcsdash.web.guard import UserRequest, needs
@@ -44,7 +45,14 @@ def baseline_list(request: UserRequest) -> HttpResponseBase:
     page = page_of(request, baselines, ["name"])
     counts = fixing.departure_counts(request.user, page.items)
     rows = [(each, counts[each.pk], _demands(each)) for each in page.items]
-    return render(request, "baselines/list.html", {"page": page, "rows": rows, "kinds": list(Kind)})
+    context = {
+        "page": page,
+        "rows": rows,
+        "kinds": list(Kind),
+        "selecting_nothing": fixing.selecting_nothing(request.user, page.items),
+        "coverage": coverage_of(request.user),
+    }
+    return render(request, "baselines/list.html", context)
 
 
 @needs(Role.VIEWER)
@@ -69,6 +77,8 @@ def baseline_page(request: UserRequest, pk: int) -> HttpResponseBase:
         "to_fix": scoped(request.user, checking.problems_of(baseline).unmuted(), Role.OPERATOR).count(),
         "most_targets": MAX_TARGETS,
         "selected": capped_count(scoped(request.user, checking.selected(baseline))),
+        "selecting_nothing": fixing.selecting_nothing(request.user, [baseline]),
+        "coverage": coverage_of(request.user),
         "list_url": reverse(LIST_NAMES[kind], query=baseline.selector),
         "compare_url": reverse("compare", query={"kind": kind, **baseline.selector}),
     }

@@ -1,7 +1,8 @@
 """A form field for each row of the field table. Its control follows from the row and botocore's shape."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from django import forms
@@ -11,11 +12,12 @@ from pcsdash.aws.pickers import Picker
 from pcsdash.pcs.fields import Field, Shape, is_system_tag, own_tags
 from pcsdash.pcs.model import faults, shape_of
 from pcsdash.slurm.catalogue import Scope
+from pcsdash.slurm.objections import refusal
 from pcsdash.slurm.parsers import items
 from pcsdash.slurm.settings import all_values
 from pcsdash.web.editing.controls import Checkboxes, Choice, Control, Group, Number, Rows, Text, YesNo
 from pcsdash.web.editing.hints import MEMBER_LABELS, NOUNS, PICKERS, hint_for
-from pcsdash.web.editing.pairs import Pairs, Pasting, Settings
+from pcsdash.web.editing.pairs import Pairs, Pasted, Pasting, Settings, findings_of
 from pcsdash.web.wording import value_words
 
 
@@ -23,6 +25,7 @@ class SpecField(forms.Field):
     """A form field that cleans to a spec's value. Only what differs from `opened` is validated."""
 
     widget: Control
+    _with_findings: Pasted | None = None
 
     def __init__(self, row: Field, opened: Any = None, offered: Mapping[str, str] | None = None) -> None:
         """`offered` limits the field to those values, each with its label."""
@@ -39,7 +42,25 @@ class SpecField(forms.Field):
         self.initial = self._state_of(value)
 
     def bound_data(self, data: Any, initial: Any) -> Any:
-        return initial if data is None else data
+        return self._with_findings or (initial if data is None else data)
+
+    def show_in_rows(self, state: Pasted, errors: Sequence[str], form_data: Mapping[str, Any]) -> list[str]:
+        """Put each error below the setting that it names first. Returns the errors that name none."""
+        scope = Scope(self.row.scope)
+        rows = [
+            {**row, "findings": findings_of(scope, row["name"], row["value"], form_data)}
+            for row in state.rows
+        ]
+        placed = {finding.message for row in rows for finding in row["findings"]}
+        by_name = {row["name"].strip().lower(): row for row in rows}
+        rest = []
+        for error in (each for each in errors if each not in placed):
+            if name := next((word for word in re.findall(r"\w+", error.lower()) if word in by_name), None):
+                by_name[name]["findings"].append(refusal("refused", error))
+            else:
+                rest.append(error)
+        self._with_findings = replace(state, rows=rows)
+        return rest
 
     def clean(self, value: Any) -> Any:
         if value is None or value == self._state_of(self.opened):

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from django import forms
+from django.forms.utils import ErrorList
 
 from pcsdash.aws.pickers import Picker
 from pcsdash.fleet.models import Location
-from pcsdash.pcs.fields import Field
+from pcsdash.pcs.fields import Field, Shape
 from pcsdash.slurm.catalogue import Scope, Setting, settings_in
 from pcsdash.web.editing.fields import SpecField
 
@@ -37,8 +38,18 @@ class TableForm(forms.Form):
             if (picker := getattr(self.fields.get(row.key), "picker", None)) in pickers_left:
                 pickers_left.remove(picker)
                 entry["picker"] = picker
+            if row.shape is Shape.SETTINGS and self.errors:
+                entry["errors"] = self._errors_beside_rows(row)
             found.setdefault(row.section, []).append(entry)
         return list(found.items())
+
+    def _errors_beside_rows(self, row: Field) -> ErrorList:
+        """Show a refused form's settings with their findings. Returns the list's other errors."""
+        bound = self[row.key]
+        if not (isinstance(bound.field, SpecField) and bound.data):
+            return bound.errors
+        rest = bound.field.show_in_rows(bound.data, list(map(str, bound.errors)), self.data)
+        return self.error_class(rest, renderer=self.renderer, field_id=bound.auto_id)
 
     def catalogues(self) -> list[tuple[Scope, list[Setting]]]:
         scopes = dict.fromkeys(Scope(row.scope) for row in self.rows() if row.scope)

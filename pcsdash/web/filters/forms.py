@@ -11,7 +11,9 @@ from pcsdash.access.models import Account
 from pcsdash.filters import bench
 from pcsdash.filters.models import VERDICTS, Case, Publication, Version
 from pcsdash.filters.publishing import DEFAULT_PREFIX
-from pcsdash.filters.text import LARGEST_SCRIPT
+from pcsdash.filters.text import LARGEST_SCRIPT, read_script
+from pcsdash.refusals import Invalid
+from pcsdash.web.row_forms import RowForm, editable_data
 
 
 def _code_box(rows: int, placeholder: str = "") -> forms.Textarea:
@@ -24,18 +26,42 @@ def _typed_text(text: str) -> str:
     return text.replace("\r\n", "\n")
 
 
+def _ending_of(source: str) -> str:
+    return "crlf" if "\r\n" in source else "lf"
+
+
 class SourceForm(forms.Form):
     source = forms.CharField(label="Script", required=False, strip=False, widget=_code_box(24))
     upload = forms.FileField(
         label="Or upload a file", required=False, help_text="Up to 1 MB. It replaces the text above."
     )
+    # Of the file that the box was filled from, if it was.
+    line_ending = forms.ChoiceField(
+        choices=[("lf", "LF"), ("crlf", "CRLF")], required=False, widget=forms.HiddenInput
+    )
 
     def content(self, previous: Version | None = None) -> bytes:
         if upload := self.cleaned_data["upload"]:
+            upload.seek(0)
             return bytes(upload.read(LARGEST_SCRIPT + 1))
         text = _typed_text(self.cleaned_data["source"])
         # Editing a script that was uploaded with CRLF should not change every line of it.
-        return (text.replace("\n", "\r\n") if previous and "\r\n" in previous.source else text).encode()
+        ending = self.cleaned_data.get("line_ending") or _ending_of(previous.source if previous else "")
+        return (text.replace("\n", "\r\n") if ending == "crlf" else text).encode()
+
+    def keep_upload(self) -> None:
+        """Put a refused form's file in the box, since a browser never sends the file again."""
+        if not self.is_bound or not self.cleaned_data.get("upload"):
+            return
+        try:
+            source, _ = read_script(self.content())
+        except Invalid as refusal:
+            cause = "" if str(refusal) in self.non_field_errors() else f"{refusal} "
+            self.add_error("upload", f"{cause}The file was not kept, and the box above does not hold it.")
+        else:
+            data = editable_data(self)
+            data["source"], data["line_ending"] = source, _ending_of(source)
+            self.fields["source"].help_text = "This is the text of the file that you uploaded."
 
 
 class ScriptForm(SourceForm):
@@ -44,11 +70,12 @@ class ScriptForm(SourceForm):
     field_order = ["name", "description"]
 
 
-class VersionForm(SourceForm):
+class VersionForm(SourceForm, RowForm):
     description = forms.CharField(max_length=200, required=False)
     note = forms.CharField(label="What changed", max_length=200, required=False)
     based_on = forms.IntegerField(required=False, widget=forms.HiddenInput)
     field_order = ["description"]
+    unguarded = ("source", "upload", "note")  # `based_on` guards the text
 
 
 class BenchForm(forms.Form):

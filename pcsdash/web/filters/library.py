@@ -16,11 +16,13 @@ from pcsdash.filters.results import checks_of, latest_versions, with_case_counts
 from pcsdash.filters.starters import SKELETON, STARTERS
 from pcsdash.filters.text import MOST_LINES_COMPARED, lines_of, unified_diff
 from pcsdash.lists.paging import batches
+from pcsdash.refusals import WrongState
 from pcsdash.web import refusals
 from pcsdash.web.downloads import attachment, csv_export, wants_csv
 from pcsdash.web.filters.forms import BenchForm, ScriptForm, VersionForm
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.lists import page_of
+from pcsdash.web.row_forms import editable_data
 
 DIFF_CLASSES = {"+": "diff-after", "-": "diff-before", "@": "text-secondary"}
 _BYTES = "application/octet-stream"
@@ -83,6 +85,7 @@ def new(request: UserRequest) -> HttpResponse:
             return _show(
                 request, library.create_script(request.user, name, form.content(), description=description)
             )
+    form.keep_upload()
     return render(request, "filters/edit.html", {"form": form, "bench_form": BenchForm()})
 
 
@@ -96,9 +99,15 @@ def edit(request: UserRequest, name: str) -> HttpResponse:
     if form.is_valid():
         with refusals.shown(form):
             details = {key: form.cleaned_data[key] for key in ("note", "description", "based_on")}
-            return _show(request, library.save_version(request.user, script, form.content(latest), **details))
-        # The user has now been warned of any newer version, so a second save succeeds.
-        form.data = {**request.POST.dict(), "based_on": latest.number}
+            try:
+                return _show(
+                    request, library.save_version(request.user, script, form.content(latest), **details)
+                )
+            except WrongState:
+                # The user is now warned of the newer version, so a second save succeeds.
+                editable_data(form).update({"based_on": latest.number})
+                raise
+    form.keep_upload()
     return render(request, "filters/edit.html", {"script": script, "form": form, "bench_form": BenchForm()})
 
 

@@ -20,7 +20,7 @@ from pcsdash.fleet.findings.known_errors import known_error
 from pcsdash.fleet.incidents import Incident, incidents_in
 from pcsdash.fleet.models import Problem
 from pcsdash.lists.paging import batches
-from pcsdash.web.coverage import coverage_of
+from pcsdash.web.coverage import coverage_of, why_unread
 from pcsdash.web.downloads import csv_export, wants_csv
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.lists import page_of, with_default
@@ -112,6 +112,7 @@ def problem_context(user: User, problem: Problem, incident: Incident | None) -> 
     alone = incidents_in(Problem.objects.filter(pk=problem.pk))
     return {
         "problem": problem,
+        "unread": problem.resource and why_unread(problem.resource),
         "title": alone[0].title if alone else problem.code,
         "incident": incident,
         "others": others.order_by("-pk")[:OCCURRENCES],

@@ -19,11 +19,11 @@ from pcsdash.changes.models.change import UNFINISHED
 from pcsdash.fleet.incidents import incidents_in
 from pcsdash.fleet.models import Problem, Resource
 from pcsdash.fleet.ownership import owner_of
-from pcsdash.fleet.problems import SYNC_SOURCE
 from pcsdash.live.models import Topic
 from pcsdash.pcs.facts import filter_is_on, group_ids, version_of
 from pcsdash.pcs.kinds import Kind
 from pcsdash.slurm import versions
+from pcsdash.web.coverage import why_unread
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.resources.columns import LIST_NAMES, Row
 from pcsdash.web.resources.diagram import diagram_of
@@ -102,7 +102,7 @@ def _head(user: User, resource: Resource) -> Context:
         "resource": resource,
         "section": LIST_NAMES[Kind(resource.kind)],
         "changes": scoped(user, Change.objects.filter(UNDER_WAY, pk__in=unfinished)).order_by("pk"),
-        "unread": Problem.objects.open().filter(location=resource.location, source=SYNC_SOURCE).first(),
+        "unread": why_unread(resource),
     }
     if _has_tabs(resource):
         others = ((tab.label, reverse(f"cluster-{name}", args=[resource.pk])) for name, tab in TABS.items())

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from django import template
+from django.db.models import Q
 from django.template import RequestContext
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -14,7 +15,7 @@ from pcsdash.access.models import User
 from pcsdash.changes.models import Change
 from pcsdash.fleet.models import Resource
 from pcsdash.live import jobs, panels
-from pcsdash.live.models import Topic
+from pcsdash.live.models import Checklist, Topic
 from pcsdash.pcs.kinds import Kind
 from pcsdash.web.live.chart import chart_of
 
@@ -77,3 +78,12 @@ def checklist_stage(
     """One stage of the context's `checklist`. Its content shows only while it is the current stage."""
     values = {"content": content, "title": title, "done_at": done_at, "change": change}
     return render_to_string("live/_stage.html", values | {"is_current": context["checklist"].stage == name})
+
+
+@register.simple_tag
+def checklist_of(change: Change) -> Checklist | None:
+    """The checklist that planned the change, or the change that it retries."""
+    attempts = change.attempts
+    return Checklist.objects.filter(
+        Q(stop__in=attempts) | Q(upgrade__in=attempts) | Q(restore__in=attempts)
+    ).first()

@@ -1,6 +1,7 @@
 import pytest
 
 from pcsdash.access.models import Account, Role
+from pcsdash.audit.models import Event
 from pcsdash.sandbox import DEFAULT_ACCOUNT
 from tests.support.pages import words
 
@@ -60,3 +61,17 @@ def test_an_accounts_admin_can_touch_no_other(account, other_account, make_user,
     client = client_for(make_user("local", Role.ADMIN, other_account))
     urls = (f"/aws-accounts/{other_account.id}/", f"/aws-accounts/{account.id}/", ADD)
     assert [client.get(url).status_code for url in urls] == [200, 404, 403]
+
+
+def test_removing_a_region_is_confirmed_and_its_problems_are_not_logged_as_cleared(
+    client, sandbox, account, sync
+):
+    sandbox.add_cluster("genomics", status="UPDATE_FAILED")
+    sync()
+    url, moved = f"/aws-accounts/{account.pk}/", FORM | {"regions": ["us-west-2"]}
+    assert "If you remove us-east-1" in words(client.post(url, moved))
+    assert account.resources.exists()
+    client.post(url, moved | {"remove_regions": "us-east-1"})
+    assert not account.resources.exists()
+    closings = Event.objects.filter(action="problem.resolved").values_list("summary", flat=True)
+    assert "UPDATE_FAILED was closed, as pcsdash no longer checks it" in closings

@@ -20,7 +20,12 @@ def outside(sandbox, account, sync):
 
 def test_markup_stays_text_wherever_an_event_shows(outside, viewer, client_for):
     resource = f"/resources/{Resource.objects.get().pk}/"
-    for url in ("/events/", f"/events/{outside.pk}/", resource, f"{resource}history/"):
+    for url in (
+        "/events/",
+        f"/events/{outside.pk}/",
+        resource.replace("resources", "clusters") + "history/",
+        f"{resource}history/",
+    ):
         text = client_for(viewer).get(url).text
         assert MARKUP not in text
         assert "&lt;img" in text

@@ -93,3 +93,25 @@ def test_a_clusters_tags_do_not_select_its_queues_and_the_pages_say_so(
     check_moved()
     assert "a cluster's tags do not count for its queues" in words(client.get(url))
     assert "on the queue and not on its cluster" in words(client.get(f"{url}edit/"))
+
+
+def test_a_baseline_that_selects_nothing_says_so(client, url, api_for, viewer):
+    empty = client.post(
+        "/baselines/new/clusters/", FORM | {"baseline-name": "Typo", "baseline-tag": "env=prd"}
+    ).url
+    check_moved()
+    for page in (empty, "/baselines/"):
+        text = words(client.get(page))
+        assert (text.count("Selects nothing"), "None depart" in text) == (1, False)
+    assert [each["selects_nothing"] for each in api_for(viewer).get("baselines").json()["items"]] == [
+        False,
+        True,
+    ]
+
+
+def test_an_older_form_does_not_silently_replace_the_required_values(client, url):
+    opened = {"baseline-opened": client.get(f"{url}edit/").context["about"]["opened"].value()}
+    client.post(f"{url}edit/", FORM | {"cli_filter": "off"})
+    refused = client.post(f"{url}edit/", FORM | opened)
+    assert "Changed elsewhere since you opened this form" in words(refused)
+    assert "cli_filter/lua" not in str(Baseline.objects.get().patch)

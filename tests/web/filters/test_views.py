@@ -74,6 +74,32 @@ def test_an_edit_that_crossed_anothers_is_refused_once(client_for, operator, sec
     assert (form["source"].value(), form["based_on"].value()) == ("-- mine", 2)
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("url", ["/filters/new/", EDIT])
+def test_an_upload_is_stored_after_a_refusal(client_for, operator, second_operator, script, url, ending):
+    save_version(second_operator, script, f"-- theirs\n{SKELETON}".encode())
+    client, text = client_for(operator), f"-- uploaded\n{SKELETON}".replace("\n", ending)
+    upload = SimpleUploadedFile("cli_filter.lua", text.encode())
+    form = client.post(
+        url, {"name": "Not valid", "source": SKELETON, "based_on": 1, "upload": upload}
+    ).context["form"]
+
+    shown = {field.name: field.value() or "" for field in form}
+    client.post(
+        url, shown | {"name": "valid", "source": as_a_browser_sends(shown["source"].replace("\r", ""))}
+    )
+
+    assert Version.objects.latest("pk").source == text
+
+
+def test_another_refusal_does_not_count_as_the_warning_of_a_newer_version(client_for, operator, script):
+    save_version(operator, script, f"-- theirs\n{SKELETON}".encode())
+
+    form = client_for(operator).post(EDIT, {"source": " ", "based_on": 1}).context["form"]
+
+    assert form["based_on"].value() == "1"
+
+
 def test_a_viewer_reads_scripts_and_is_offered_no_change(client_for, viewer, script):
     page = client_for(viewer).get(reverse("filter-detail", args=["policy"]))
 
