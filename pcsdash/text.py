@@ -1,4 +1,4 @@
-"""Text that a database cannot hold: NUL, and halves of surrogate pairs."""
+"""Text that a database cannot hold (NUL, and halves of surrogate pairs), or a terminal cannot show."""
 
 import re
 from typing import Any
@@ -19,3 +19,8 @@ def storable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [storable(item) for item in value]
     return value
+
+
+def printable(text: str) -> str:
+    """One line of text with its control characters escaped, so that it cannot move a terminal's cursor."""
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)

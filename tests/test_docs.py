@@ -70,7 +70,8 @@ def test_the_readme_links_to_every_page():
 
 
 def test_the_configuration_page_has_each_variable_and_no_page_has_another():
-    read = variables(" ".join(path.read_text() for path in (ROOT / "pcsdash/settings").glob("*.py")))
+    readers = [*(ROOT / "pcsdash/settings").glob("*.py"), ROOT / "pcsdash/cli/server.py"]
+    read = variables(" ".join(path.read_text() for path in readers))
     assert variables((ROOT / "docs/configuration.md").read_text()) == read
     assert variables(" ".join(page.read_text() for page in [README, *PAGES])) == read
 

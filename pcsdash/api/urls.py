@@ -11,6 +11,7 @@ ROUTERS = (
     "editing",
     "accounts",
     "baselines",
+    "checks",
     "images",
     "incidents",
     "problems",

@@ -17,7 +17,7 @@ from pcsdash.work import from_now
 MAX_CLUSTERS_ASKED = 50
 _JOBS_TRUSTED_SECONDS = 240
 # The codes of warnings that a change can kill, delay or reject jobs.
-_HARMS = {
+HARMS = {
     "lowers_maximum", "replaces_nodes", "detaches_node_groups", "no_node_groups", "pauses_submissions",
     "upgrade", "deletes_cluster", "deletes_node_group", "deletes_queue",
 }  # fmt: skip
@@ -34,7 +34,7 @@ class JobsAtRisk:
 
 
 def _can_harm_jobs(warnings: Iterable[dict[str, str]]) -> bool:
-    return any(warning["code"] in _HARMS for warning in warnings)
+    return any(warning["code"] in HARMS for warning in warnings)
 
 
 def jobs_at_risk(change: Change, *, ask: bool = False) -> list[JobsAtRisk]:
