@@ -34,3 +34,4 @@ urlpatterns = [
     path("api/v1/", include("pcsdash.api.urls")),
     *(path("", include(f"pcsdash.web.{family}")) for family in PAGE_FAMILIES),
 ]
+handler500 = "pcsdash.web.failures.server_error"

@@ -74,7 +74,7 @@ def alarm_message(problem: Problem) -> Message:
 
 def _is_news(event: Event, problems: Container[int]) -> bool:
     if not event.action.startswith("problem."):
-        return True
+        return not event.detail.get("repeated")
     if event.detail.get("first_import") or event.detail.get("muted"):
         return False
     # The failed node group or queue that blocks its cluster has had an alert of its own.

@@ -51,9 +51,7 @@ def unless_silent(account: Hashable, region: str, name: str) -> Iterator[None]:
     with _lock:
         service = _services[account, region, name]
         if service.is_silent(began):
-            message = (
-                f"AWS has not answered recent calls in {region}, so pcsdash waits before it tries again."
-            )
+            message = f"AWS has not answered recent calls in {region}, so pcsdash is backing off."
             raise NoAnswer("Unreachable", message)
         service.waiting.append(began)
     timed_out = False

@@ -1,16 +1,19 @@
 """`pcsdash doctor`, and the checks that it runs."""
 
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 
 import click
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.db import connection
+from django.db import ProgrammingError, connection
+from django.template.defaultfilters import filesizeformat
 
-from pcsdash import broker
+from pcsdash import broker, disk
 from pcsdash.access.models import Account
 from pcsdash.audit.chain import load_key
 from pcsdash.audit.models import Head
@@ -44,9 +47,22 @@ class Check:
     remedy: str = ""  # for an error that `run` raises
 
 
+def _disk() -> Iterator[Result]:
+    if (free := disk.free_bytes()) < disk.LEAST_FREE_BYTES:
+        yield Result(f"the disk that holds {settings.DATA_DIR} is full", "Free some space on it.")
+        return
+    with tempfile.TemporaryFile(dir=settings.DATA_DIR, buffering=0) as file:  # A quota shows only on a write.
+        file.write(bytes(disk.LEAST_FREE_BYTES))
+    yield Result(f"{filesizeformat(free)} free for {settings.DATA_DIR}")
+
+
 def _database() -> Iterator[Result]:
     if settings.EMBEDDED:
         startup.open_database()
+    elif connection.vendor == "postgresql":
+        # Only a write shows that the server's disk is full. This one touches no table of ours.
+        with suppress(ProgrammingError), connection.cursor() as cursor:  # The role may not be allowed it.
+            cursor.execute("CREATE TEMP TABLE room ON COMMIT DROP AS SELECT generate_series(1, 10000)")
     if pending := startup.pending_migrations():
         yield Result(f"it lacks {pending} migrations", "Run `pcsdash migrate`.")
     else:
@@ -177,7 +193,10 @@ def _remedy(error: AwsError, if_refused: str) -> str:
 
 
 CHECKS = {
-    "database": Check(_database, remedy="Check that it runs, and DATABASE_URL or PCSDASH_DATA_DIR."),
+    "disk": Check(_disk, remedy="Free some space, or check PCSDASH_DATA_DIR."),
+    "database": Check(
+        _database, ("disk",), remedy="Check that it runs, and DATABASE_URL or PCSDASH_DATA_DIR."
+    ),
     "key": Check(_audit_key, ("database",)),
     "broker": Check(_broker, remedy="Check that Redis runs, and that REDIS_URL points at it."),
     "worker": Check(_worker, ("database", "broker")),

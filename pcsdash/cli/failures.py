@@ -26,8 +26,11 @@ def cause_of(error: Exception) -> str | None:
     from redis.exceptions import RedisError
 
     from pcsdash.aws.errors import AwsError
+    from pcsdash.disk import full_disk
     from pcsdash.refusals import Refusal
 
+    if cause := full_disk(error):
+        return cause
     words = " ".join(str(error).split())
     if isinstance(error, Refusal | AwsError | ImproperlyConfigured | PermissionDenied | OSError):
         return words

@@ -53,13 +53,17 @@ class HasSetting(Func):
         self.path, self.key, self.value = path, key, value
 
     def as_postgresql(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, list[Any]]:
-        # Looking the key up is several times faster than unnesting each row's map.
-        spec, params = compiler.compile(self.source_expressions[0])
-        entries = f"lower({spec} #>> %s)::jsonb"
-        params = [*params, list(self.path), self.key]
+        # These are the expressions and operators that the indexes `resource_by_setting_*` serve.
+        spec, _ = compiler.compile(self.source_expressions[0])
+        path = f"'{{{','.join(self.path)}}}'"
+        test, params = self.test_of(f"lower({spec} #>> {path})::jsonb")
+        return f"({spec} #> {path} IS NOT NULL AND {test})", params
+
+    def test_of(self, entries: str) -> tuple[str, list[Any]]:
         if self.value is None:
-            return f"({entries} -> lower(%s) IS NOT NULL)", params
-        return f"COALESCE({entries} -> lower(%s) @> to_jsonb(lower(%s)), false)", [*params, self.value]
+            return f"{entries} ? lower(%s)", [self.key]
+        shapes = [json.dumps({self.key: value}, ensure_ascii=False) for value in (self.value, [self.value])]
+        return f"({entries} @> lower(%s)::jsonb OR {entries} @> lower(%s)::jsonb)", shapes
 
     def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, list[Any]]:
         spec, params = compiler.compile(self.source_expressions[0])
@@ -82,16 +86,38 @@ class HasEntry(HasSetting):
         # A repeated setting is searched as the JSON text of its array, so a quote also ends an entry.
         return rf'(?i)(^|[,"])\s*{re.escape(self.value or "")}\s*($|[,"=:])'
 
-    def as_postgresql(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, list[Any]]:
-        spec, params = compiler.compile(self.source_expressions[0])
-        sql = f"COALESCE(lower({spec} #>> %s)::jsonb ->> lower(%s) ~ %s, false)"
-        return sql, [*params, list(self.path), self.key, self.pattern]
+    def test_of(self, entries: str) -> tuple[str, list[Any]]:
+        return f"{entries} ? lower(%s) AND {entries} ->> lower(%s) ~ %s", [self.key, self.key, self.pattern]
 
     def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, list[Any]]:
         spec, params = compiler.compile(self.source_expressions[0])
         sql = f"SELECT 1 FROM json_each({spec}, %s) entry WHERE lower(entry.key) = lower(%s)"
         params = [*params, ".".join(("$", *self.path)), self.key, self.pattern]
         return f"EXISTS ({sql} AND entry.value REGEXP %s)", params
+
+
+class HasInstanceType(Func):
+    """Whether one of a node group's instance types starts with the text, in any letter case."""
+
+    output_field = BooleanField()
+
+    def __init__(self, start: str) -> None:
+        super().__init__("spec")
+        self.start = start.lower()
+
+    def as_postgresql(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, list[Any]]:
+        # The index `resource_by_instance_type` holds each type as a word, which it can find by its start.
+        spec, params = compiler.compile(self.source_expressions[0])
+        types = f"lower(jsonb_path_query_array({spec}, '$.instanceConfigs[*].instanceType')::text)"
+        words = f"""array_remove(string_to_array(translate({types}, '[] "', ''), ','), '')"""
+        quoted = re.sub(r"['\\]", r"\\\g<0>", self.start)
+        return f"(array_to_tsvector({words}) @@ %s::tsquery)", [*params, f"'{quoted}':*"]
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, list[Any]]:
+        spec, params = compiler.compile(self.source_expressions[0])
+        configs = f"SELECT 1 FROM json_each({spec}, '$.instanceConfigs') config"
+        sql = f"EXISTS ({configs} WHERE instr(lower(json_extract(config.value, '$.instanceType')), %s) = 1)"
+        return sql, [*params, self.start]
 
 
 def spec_text(path: str) -> Func:

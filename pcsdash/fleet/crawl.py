@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Self, TypeVar
 
@@ -38,6 +38,8 @@ class _Known:
     status: str
     modified_at: datetime
     read_failed: bool
+    tags_denied: bool
+    unlisted: list[str]
 
 
 class Crawl:
@@ -52,6 +54,7 @@ class Crawl:
         self.location, self.place, self.keep_alive, self.full = location, place, keep_alive, full
         self.failures: list[Failure] = []
         self._known: dict[str, _Known] = {}
+        self._tags_allowed_again = False
         self._pool = ThreadPoolExecutor(THREADS)
 
     def __enter__(self) -> Self:
@@ -66,6 +69,8 @@ class Crawl:
         listing = self._pool.submit(pcs.list_resources, self.place, Kind.CLUSTER)
         self._await([listing])
         clusters = listing.result()
+        if children and not self.full:
+            self._try_denied_tags()
         self._reread(self._moved(clusters, Kind.CLUSTER))
         if children:
             # A cluster that is still being made has no children to list.
@@ -81,11 +86,23 @@ class Crawl:
         self._children([cluster.aws_id])
 
     def _load(self, resources: QuerySet[Resource]) -> None:
-        columns = ("arn", "kind", "cluster__aws_id", "aws_id", "name", "status", "modified_at", "read_failed")
+        columns = ("arn", "kind", "cluster__aws_id", "aws_id", *(each.name for each in fields(_Known)[1:]))
         self._known = {
             arn: _Known(Address(Kind(kind), parent or aws_id, aws_id), *rest)
             for arn, kind, parent, aws_id, *rest in resources.filter(gone_at=None).values_list(*columns)
         }
+
+    def _try_denied_tags(self) -> None:
+        """One call tells whether tags are still denied, so that not every resource is read to find out."""
+        if not (arn := min((arn for arn, known in self._known.items() if known.tags_denied), default="")):
+            return
+        self._await([tags := self._pool.submit(pcs.get_tags, self.place, arn)])
+        error, known = tags.exception(), self._known[arn]
+        if isinstance(error, AwsError) and not isinstance(error, NotFound):
+            what = f"the tags of {known.address.kind.label} {known.name}"
+            self.failures.append(Failure(what, error, only_tags=True))
+        else:
+            self._tags_allowed_again = True
 
     def _children(self, cluster_ids: Iterable[str]) -> None:
         listings = {
@@ -95,10 +112,26 @@ class Crawl:
         }
         self._await(listings.values())
         moved: list[tuple[str, Address, str]] = []
+        unlisted: dict[str, list[str]] = {cluster_id: [] for _, cluster_id in listings}
         for (kind, cluster_id), listing in listings.items():
             if (rows := self._outcome(listing, f"the {kind.label}s of {cluster_id}")) is not None:
                 moved += self._moved(rows, kind, cluster_id)
+            else:
+                unlisted[cluster_id].append(kind.value)
         self._reread(moved)
+        self._note_unlisted(unlisted)
+
+    def _note_unlisted(self, kinds_by_cluster: dict[str, list[str]]) -> None:
+        """Mark what could not be listed, so that pages say so and the next sync reads it."""
+        noted = {known.address.id for known in self._known.values() if known.unlisted}
+        rows = self.location.resources.live()
+        for cluster_id, kinds in kinds_by_cluster.items():
+            if kinds or cluster_id in noted:
+                with transaction():
+                    self.location.hold()
+                    rows.filter(kind=Kind.CLUSTER, aws_id=cluster_id).update(unlisted=kinds)
+                    children = rows.filter(cluster__aws_id=cluster_id, kind__in=kinds, read_failed=False)
+                    children.update(read_failed=True)
 
     def _list_children(self, kind: Kind, cluster_id: str) -> list[pcs.Summary]:
         try:
@@ -123,7 +156,8 @@ class Crawl:
         if known is None:
             return row.status != DELETED
         unmoved = (row.status, row.modified_at) == (known.status, known.modified_at)
-        return self.full or known.read_failed or in_transition(row.status) or not unmoved
+        is_owed = known.read_failed or (known.tags_denied and self._tags_allowed_again)
+        return self.full or is_owed or in_transition(row.status) or not unmoved
 
     def _reread(self, targets: list[tuple[str, Address, str]]) -> None:
         reads = [

@@ -4,9 +4,10 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
+from django.conf import settings
 from django.db import IntegrityError
 from django.db.models import Q
 from django.utils import timezone
@@ -23,6 +24,9 @@ STATUS_SOURCE = "status"
 FINDINGS_SOURCE = "findings"
 # How long the checks that follow a location's first sync have to catch up with it.
 IMPORT_PERIOD = timedelta(minutes=30)
+# Something is flapping when it happens this many times within this many sync intervals.
+FLAPS = 3
+FLAP_SYNCS = 15
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,8 @@ def reconcile(
                 lasting.append(problem.pk)
                 if any(getattr(problem, name) != words for name, words in finding.wording.items()):
                     known.filter(pk=problem.pk).update(**finding.wording)
+            elif problem.flapping and problem.last_seen > flap_period_start():
+                continue
             elif checked is None or problem.resource_id in checked:
                 _resolve(problem)
         known.filter(pk__in=lasting).update(last_seen=now)
@@ -110,6 +116,10 @@ def resolve_all(condition: Q, why: str = "pcsdash no longer checks it") -> None:
             _resolve(problem, why)
 
 
+def flap_period_start() -> datetime:
+    return timezone.now() - timedelta(seconds=FLAP_SYNCS * settings.SYNC_SECONDS)
+
+
 def _open(source: str, location: Location | None, key: str, finding: Finding) -> None:
     now = timezone.now()
     problem = Problem(
@@ -127,8 +137,13 @@ def _open(source: str, location: Location | None, key: str, finding: Finding) ->
     if muted := Problem.objects.muted().filter(key=key).order_by("pk").last():
         problem.muted_until = muted.muted_until
         problem.muted_by, problem.mute_note = muted.muted_by, muted.mute_note
+    earlier = Problem.objects.filter(key=key, resolved_at__gte=flap_period_start())
+    problem.flapping = source == SYNC_SOURCE and earlier.count() >= FLAPS - 1
     problem.save()
-    _log("problem.opened", f"{problem.code}: {problem.message}", problem)
+    summary = f"{problem.code}: {problem.message}"
+    if problem.flapping:
+        summary = f"{problem.code} is flapping, and stays open until that stops: {problem.message}"
+    _log("problem.opened", summary, problem)
 
 
 def _resolve(problem: Problem, closed_because: str = "") -> None:

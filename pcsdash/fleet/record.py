@@ -1,15 +1,28 @@
 """Storing reads of AWS in the mirror. Nothing else changes a resource's document."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
+from typing import Any
 
+from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
 from pcsdash.audit.log import UNKNOWN, log, transaction
 from pcsdash.audit.models import Event, Outcome
+from pcsdash.aws.errors import Denied
 from pcsdash.fleet.models import Location, Problem, Resource, Revision
-from pcsdash.fleet.problems import FINDINGS_SOURCE, STATUS_SOURCE, Finding, reconcile, resolve_all
+from pcsdash.fleet.problems import (
+    FINDINGS_SOURCE,
+    FLAPS,
+    STATUS_SOURCE,
+    Finding,
+    flap_period_start,
+    reconcile,
+    resolve_all,
+)
 from pcsdash.fleet.reading import Reading
 from pcsdash.pcs.edits import Edit, diff, dump_edits, load_edits, missing
 from pcsdash.pcs.fields import field_at
@@ -21,9 +34,16 @@ from pcsdash.text import storable
 STALE_READS = timedelta(minutes=2)
 ATTEMPT = "resource.attempted_outside"
 
+# What differs each time that AWS reports the same error: a request's ID, and the time.
+_PASSING_DETAILS = re.compile(
+    r"request[ _-]?id\W{1,4}[\w-]+|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
+    r"|\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*",
+    re.IGNORECASE,
+)
+
 _MIRRORED = [
     "name", "status", "status_since", "modified_at", "document", "spec", "tags_known", "read_failed",
-    "read_at", "gone_at",
+    "tags_denied", "read_at", "gone_at",
 ]  # fmt: skip
 
 
@@ -108,7 +128,7 @@ def _update(resource: Resource, reading: Reading) -> bool:
         resource.save(update_fields=_MIRRORED)
     resource.read_at = reading.started
 
-    edits = diff(Kind(resource.kind), old.spec, resource.spec)
+    edits = [edit for edit in diff(Kind(resource.kind), old.spec, resource.spec) if not _is_noise(edit)]
     if dropped := _dropped_by_our_update(resource, edits):
         # The step finds them here, fails, and logs them.
         resource.expected_edits += dump_edits(dropped)
@@ -145,8 +165,13 @@ def _copy(reading: Reading, resource: Resource) -> None:
     resource.name, resource.document, resource.spec = document["name"], document, spec
     resource.modified_at = datetime.fromisoformat(document["modifiedAt"])
     resource.tags_known = resource.tags_known or reading.tags is not None
-    resource.read_failed = reading.tags is None
+    resource.tags_denied = isinstance(reading.tags_error, Denied)
+    resource.read_failed = reading.tags is None and not resource.tags_denied
     resource.read_at, resource.gone_at = reading.started, None
+
+
+def _is_noise(edit: Edit) -> bool:
+    return edit.is_tag and any(fnmatchcase(edit.path[-1], pattern) for pattern in settings.NOISY_TAGS)
 
 
 def _is_ours(resource: Resource, edit: Edit) -> bool:
@@ -194,14 +219,29 @@ def _dropped_by_our_update(resource: Resource, edits: list[Edit]) -> list[Edit]:
     return [edit for edit in edits if not edit.is_tag and edit.path not in named and is_dropped(edit)]
 
 
+def _times_rewritten(resource: Resource, edits: Sequence[Edit]) -> int:
+    """How often lately just these tags were changed outside pcsdash, counting this time, up to FLAPS + 1."""
+    if not edits or not all(edit.is_tag for edit in edits):
+        return 0
+    events = Event.objects.filter(arn=resource.arn, action="resource.changed_outside").order_by("-id")
+    recent = [event for event in events.only("time", "diff")[: 4 * FLAPS] if event.time > flap_period_start()]
+    paths = {edit.path for edit in edits}
+    return 1 + min(sum(paths <= {edit.path for edit in load_edits(each.diff)} for each in recent), FLAPS)
+
+
 def _log_outside(verb: str, resource: Resource, since: datetime, edits: Sequence[Edit] = ()) -> None:
+    summary, times = f"{resource.title} was {verb} outside pcsdash", _times_rewritten(resource, edits)
+    if times == FLAPS:
+        summary += ". The tag is flapping, so it raises no more alerts. PCSDASH_NOISY_TAGS can hide it"
+    repeated: dict[str, Any] = {"repeated": True} if times > FLAPS else {}
     log(
         f"resource.{verb}_outside",
-        f"{resource.title} was {verb} outside pcsdash",
+        summary,
         actor=UNKNOWN,
         about=resource.subject,
         diff=edits,
         since=since.isoformat(),
+        **repeated,
     )
 
 
@@ -212,7 +252,9 @@ def _findings(resource: Resource) -> Iterator[Finding]:
         yield Finding(resource.status, f"{resource.title} is {resource.status}.", resource)
     for entry in resource.document.get("errorInfo", ()):
         message = entry.get("message", "")
-        yield Finding(entry.get("code") or "ErrorInfo", message, resource, about=message)
+        yield Finding(
+            entry.get("code") or "ErrorInfo", message, resource, about=_PASSING_DETAILS.sub("", message)
+        )
 
 
 def confirm_problems(location: Location) -> None:

@@ -67,6 +67,10 @@ def check(*, whole: bool) -> Verdict:
     return stored
 
 
+def has_alarm() -> bool:
+    return Problem.objects.open().filter(source=_SOURCE).exists()
+
+
 def _inspect(*, whole: bool, pulse: Callable[[], None] = lambda: None) -> _Inspection:
     found = _Inspection()
     head = Head.objects.filter(pk=1).first()

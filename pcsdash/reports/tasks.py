@@ -1,9 +1,13 @@
 from django.conf import settings
+from django.core.cache import cache
 
 from pcsdash.celery import app
 from pcsdash.reports import attribution, building, integrity, schedules
 from pcsdash.reports.models import Report
 from pcsdash.work import enqueue, every, job, queue_due
+
+WHOLE_LOG_IN_FULL_SYNCS = 96  # a day, by default
+_VERIFIED = "audit-log-verified"
 
 
 @job(Report, own_sweep=True)
@@ -33,5 +37,13 @@ def move_checkpoint() -> None:
 
 
 @every(settings.FULL_SYNC_SECONDS)
+def verify_log_if_due() -> None:
+    """The time of the last check is stored, since a beat that restarts daily would never reach a day."""
+    if not cache.get(_VERIFIED) or integrity.has_alarm():
+        verify_log()
+
+
+@app.task
 def verify_log() -> None:
     integrity.check(whole=True)
+    cache.set(_VERIFIED, True, WHOLE_LOG_IN_FULL_SYNCS * settings.FULL_SYNC_SECONDS)

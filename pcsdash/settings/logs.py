@@ -42,8 +42,9 @@ def configuration(log_format: str, level: str) -> dict[str, Any]:
             "json": {"()": JsonFormatter},
             "text": {"format": "%(asctime)s %(levelname)s %(message)s", "datefmt": "%H:%M:%S"},
         },
+        "filters": {"full disk": {"()": "pcsdash.disk.SayOnce"}},
         "handlers": {
-            "stderr": handler | {"level": level.upper()},
+            "stderr": handler | {"level": level.upper(), "filters": ["full disk"]},
             "events": handler,
             "nowhere": {"class": "logging.NullHandler"},
         },

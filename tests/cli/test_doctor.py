@@ -23,7 +23,7 @@ def test_a_sound_set_up_passes_and_nothing_is_written_to_aws(pcsdash, sandbox, g
     result = pcsdash("doctor")
     assert result.exit_code == 0, result.output
     parts = {line.split()[1] for line in result.stdout.splitlines()}
-    assert parts == {"database:", "key:", "broker:", "worker:", "beat:", "accounts:"}
+    assert parts == {"disk:", "database:", "key:", "broker:", "worker:", "beat:", "accounts:"}
     assert sandbox.writes == []
 
 
@@ -114,3 +114,9 @@ def test_redis_in_cluster_mode_is_named_with_what_to_use(tmp_path, require_progr
     assert result.returncode == 1
     assert "with cluster mode disabled" in result.stdout + result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_a_full_disk_is_named(pcsdash, db, monkeypatch):
+    monkeypatch.setattr("pcsdash.disk.LEAST_FREE_BYTES", 2**70)
+    result = pcsdash("doctor", "database")
+    assert (result.exit_code, result.stdout.count("is full")) == (1, 1)

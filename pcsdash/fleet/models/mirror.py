@@ -66,6 +66,9 @@ class Resource(models.Model):
     spec = DocumentField()
     tags_known = models.BooleanField(default=True)
     read_failed = models.BooleanField(default=False)  # so that each sync tries it again
+    tags_denied = models.BooleanField(default=False, db_default=False)  # at the last read
+    # The kinds of a cluster's children that the last sync could not list.
+    unlisted = models.JSONField(default=list, db_default=[])
     read_at = models.DateTimeField()  # when the read began
     gone_at = models.DateTimeField(null=True)
     # What a step in flight has asked for, which `record()` must not log as an outside change.

@@ -38,6 +38,8 @@ class Problem(models.Model):
     first_seen = models.DateTimeField()
     last_seen = models.DateTimeField()
     resolved_at = models.DateTimeField(null=True)
+    # It has come and gone often, so it stays open until it has been gone for a while.
+    flapping = models.BooleanField(default=False, db_default=False)
     acknowledged_by = models.CharField(max_length=150, blank=True)
     acknowledged_at = models.DateTimeField(null=True)
     note = models.TextField(blank=True)  # the acknowledgement's
