@@ -13,12 +13,11 @@ def full(tmp_path):
     """The error that SQLite gives when it cannot grow its file, as Django wraps it."""
     with closing(sqlite3.connect(tmp_path / "small")) as database:
         database.execute("PRAGMA max_page_count = 1")
-        with pytest.raises(OperationalError) as caught:
-            try:
-                database.execute("CREATE TABLE t (c)")
-            except sqlite3.Error as error:
-                raise OperationalError(*error.args) from error
-    return caught.value
+        with pytest.raises(sqlite3.OperationalError) as caught:
+            database.execute("CREATE TABLE t (c)")
+    error = OperationalError(*caught.value.args)
+    error.__cause__ = caught.value
+    return error
 
 
 def test_the_api_names_a_full_disk(admin, client_for, full, settings):
