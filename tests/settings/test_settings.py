@@ -7,7 +7,7 @@ import ssl
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from pcsdash.settings.logs import JsonFormatter
+from pcsdash.settings.logs import JsonFormatter, configuration
 from tests.support.programs import ROOT
 
 SETTINGS = ROOT / "pcsdash" / "settings"
@@ -73,6 +73,8 @@ def test_a_log_record_is_one_line_whatever_its_text():
 
 
 @pytest.mark.parametrize("logger", ["django.request", "django.security.csrf"])
-def test_a_failed_request_does_not_log_its_one_time_link(logger, caplog):
-    logging.getLogger(logger).error("%s: %s", "Internal Server Error", "/sign-in/password/uIJ4-Tls_m9/")
+def test_a_failed_request_does_not_log_its_one_time_link(logger, caplog, monkeypatch):
+    log = logging.getLogger(logger)
+    monkeypatch.setattr(log, "filters", configuration("json", "info")["loggers"][logger]["filters"])
+    log.error("%s: %s", "Internal Server Error", "/sign-in/password/uIJ4-Tls_m9/")
     assert caplog.messages == ["Internal Server Error: /sign-in/password/…/"]
