@@ -9,6 +9,7 @@ PAGE_FAMILIES = (
     "audit.views",
     "baselines.views",
     "changes.actions",
+    "changes.upcoming",
     "changes.views",
     "editing",
     "filters",

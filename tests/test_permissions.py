@@ -30,6 +30,7 @@ from pcsdash.aws.pickers import Picker
 from pcsdash.changes import actions, planning
 from pcsdash.changes.baselines.checking import check_moved
 from pcsdash.changes.baselines.library import Definition, save_baseline
+from pcsdash.changes.freezes import add_freeze
 from pcsdash.filters.models import Script
 from pcsdash.fleet.models import Problem, Resource
 from pcsdash.live.models import Checklist
@@ -37,6 +38,7 @@ from pcsdash.pcs.kinds import Kind
 from pcsdash.reports import building, schedules
 from pcsdash.reports.models import Cadence, Format
 from pcsdash.web import guard
+from pcsdash.work import from_now
 from tests.support.routes import Route, all_routes
 
 SECRET = "classified"
@@ -115,6 +117,7 @@ def first_account(sandbox, account, other_account, sync, work, admin, make_user)
             procedure="rotation", account=account, cluster=cluster, started_by=admin, reason=SECRET
         ).pk,
         "event": Event.objects.get(action="resource.changed_outside").pk,
+        "freeze": add_freeze(admin, SECRET, from_now(3600), from_now(7200), account.pk).pk,
         "grant": insider.grants.get().pk,
         "location": cluster.location_id,
         "node_group": Resource.objects.get(arn=group).pk,

@@ -15,6 +15,7 @@ PAGES = (
     "/incidents/",
     "/problems/",
     "/changes/",
+    "/changes/upcoming/",
     "/aws-accounts/",
     "/search/?q=c",
     "/events/",

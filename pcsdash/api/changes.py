@@ -41,6 +41,15 @@ class Plan(Reason):
         raise Invalid("Give either `targets` and `patch`, or `patches`.")
 
 
+class RepeatIn(Body):
+    time_zone: str = Field(description="Such as `Europe/London`. Runs keep their times of day in this zone.")
+    days: list[str] = Field(
+        default=[],
+        description="From `mon` to `sun`. It starts and is restored on each, so with `mon` to `fri`, Friday "
+        "night's run is restored on Monday. By default it runs once a week.",
+    )
+
+
 class Apply(Body):
     acknowledge: StrictBool = Field(default=False, description="Accepts the change's warnings")
     reason: str = Field(default="", description="Replaces the planned reason")
@@ -58,6 +67,14 @@ class Apply(Body):
         default=None,
         description="How long a new node must stay up before the next wave. 0: no health gate. By default "
         "the change's own `soak_seconds`, which is 0 unless `POST images/replace` planned it.",
+    )
+    restore_at: AwareDatetime | None = Field(
+        default=None,
+        description="The change is undone at this time, under the same approval. `acknowledge` then covers "
+        "each step's `restore_warnings` too.",
+    )
+    repeat: RepeatIn | None = Field(
+        default=None, description="With `restore_at`: it runs again weekly, at the same times, until ended"
     )
 
 
@@ -132,6 +149,7 @@ def apply_change(request: ApiRequest, change_id: int, body: Apply | None = None)
             body.canary,
             body.soak_seconds,
         ),
+        undo=actions.Undo(body.restore_at, **body.repeat.model_dump() if body.repeat else {}),
     )
 
 
@@ -156,7 +174,7 @@ def reject_change(request: ApiRequest, change_id: int, body: Note | None = None)
 @router.post("changes/{int:change_id}/override", response=ChangeOut)
 @needs(Role.ADMIN)
 def override_approval(request: ApiRequest, change_id: int, body: Note) -> Change:
-    """Start a change without approval, in an emergency.
+    """Start a change without approval, or despite the freezes that hold it, in an emergency.
 
     Give a `reason`. The change is flagged until somebody else reviews it.
     """
@@ -198,6 +216,26 @@ def cancel_change(request: ApiRequest, change_id: int) -> Change:
     Unsent steps are skipped. Those already sent are followed to their end.
     """
     return actions.cancel(request.user, _change(request, change_id))
+
+
+@router.post("changes/{int:change_id}/keep", response=ChangeOut)
+@needs(Role.OPERATOR)
+def keep_change(request: ApiRequest, change_id: int) -> Change:
+    """Cancel a temporary change's restore, so that its values stay.
+
+    Where an account requires approval, the answer is 403 if you planned or applied the change.
+    """
+    return actions.keep(request.user, _change(request, change_id))
+
+
+@router.post("changes/{int:change_id}/end", response=ChangeOut)
+@needs(Role.OPERATOR)
+def end_repeat(request: ApiRequest, change_id: int) -> Change:
+    """End a weekly repeat, given any of its runs.
+
+    A run that has started is still restored.
+    """
+    return actions.end_repeat(request.user, _change(request, change_id))
 
 
 @router.post("changes/{int:change_id}/revert", response={201: ChangeOut})

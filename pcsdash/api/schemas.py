@@ -6,11 +6,12 @@ from typing import Any
 from ninja import Schema
 from pydantic import BaseModel, ConfigDict, Field
 
-from pcsdash.changes import gates
+from pcsdash.changes import freezes, gates
 from pcsdash.changes.health import GateState
-from pcsdash.changes.models import Change, ChangeState, Gate, Step, StepState
+from pcsdash.changes.models import Change, ChangeState, Freeze, Gate, Repeat, Restore, Step, StepState
 from pcsdash.changes.models.change import PEOPLE
-from pcsdash.changes.permissions import Action, allowed_actions
+from pcsdash.changes.permissions import Action, allowed_actions, repeat_of
+from pcsdash.changes.weekly import Weekly
 from pcsdash.fleet.findings.known_errors import KnownError, known_error
 from pcsdash.live import canary
 from pcsdash.live.old_nodes import old_nodes
@@ -66,6 +67,29 @@ class CanaryOut(Schema):
     reason: str
 
 
+class FreezeOut(Schema):
+    id: int
+    name: str
+    not_before: datetime
+    not_after: datetime
+    account_id: str | None
+    cluster_tag: str
+    added_by: str
+
+
+class RestoreOut(Schema):
+    revert_id: int | None = Field(description="The change that undoes it, once that is due")
+    is_open: bool = Field(description="False once nothing is left to put back, or somebody chose to keep it")
+
+
+class RepeatOut(Schema):
+    change_id: int = Field(description="Its first run")
+    weekly: Weekly
+    next_at: datetime | None = Field(description="Null once it has ended")
+    next_restore_at: datetime | None
+    note: str = Field(description="Why it ended")
+
+
 class StepOut(Schema):
     arn: str | None = Field(description="Null until AWS accepts a create")
     cluster_arn: str
@@ -84,7 +108,8 @@ class StepOut(Schema):
     names: dict[str, str] = Field(description="The names of the AMIs in `diff`, by ID")
     warnings: list[NoticeOut]
     impacts: list[NoticeOut]
-    progress: str = Field(description="What the step is waiting for")
+    restore_warnings: list[NoticeOut] = Field(description="The warnings of the step that would undo it")
+    progress: str = Field(description="What the step is waiting for, or what a restore kept")
     error: str | None
     known_error: KnownErrorOut | None = Field(description="The cause and fix, if `error` is a known one")
     request_id: str
@@ -116,10 +141,13 @@ class ChangeSummary(Schema):
     ticket: str
     note: str = Field(description="Why it was paused, rejected or cancelled")
     people: dict[str, str]
-    is_flagged: bool = Field(description="It skipped approval, and nobody has reviewed that yet")
+    is_flagged: bool = Field(description="It skipped approval or a freeze, and nobody has reviewed that yet")
     override_reason: str
     reverts_id: int | None
     retries_id: int | None
+    repeats_id: int | None = Field(description="For a weekly run, the first one")
+    is_restore: bool
+    restore_at: datetime | None
     wave_size: int
     wave_wait_seconds: int
     soak_seconds: int
@@ -138,6 +166,21 @@ class ChangeOut(ChangeSummary):
     steps: list[StepOut] = Field(description="In the order of `targets`, except for a chosen `canary`")
     allowed_actions: list[Action] = Field(description="What the caller may do to it now")
     suggested_canary: CanaryOut | None = Field(description="For a preview with several targets")
+    freezes: list[FreezeOut] = Field(description="Those that hold back its unsent steps")
+    restore: RestoreOut | None
+    repeat: RepeatOut | None
+
+    @staticmethod
+    def resolve_freezes(change: Change) -> list[Freeze]:
+        return list(dict.fromkeys(freeze for _, freeze in freezes.holding(change)))
+
+    @staticmethod
+    def resolve_restore(change: Change) -> Restore | None:
+        return change.restore if change.restore_at else None
+
+    @staticmethod
+    def resolve_repeat(change: Change) -> Repeat | None:
+        return repeat_of(change)
 
     @staticmethod
     def resolve_steps(change: Change) -> list[Step]:

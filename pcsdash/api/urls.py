@@ -8,6 +8,7 @@ from pcsdash.api.parsing import BoundedParser, refuse_unknown_parameters
 ROUTERS = (
     "resources",
     "changes",
+    "upcoming",
     "editing",
     "accounts",
     "baselines",

@@ -1,27 +1,37 @@
 """Actions on a change. Each takes a change from a scoped query, and returns it updated."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Any
 
 from django.utils import timezone
 
 from pcsdash.access.models import Account, User
 from pcsdash.audit.log import transaction
-from pcsdash.changes import gates, tasks, waves
+from pcsdash.changes import freezes, gates, tasks, waves
 from pcsdash.changes.drafts import MAX_REASON, MAX_TARGETS, MAX_TICKET, read_only
 from pcsdash.changes.health import MAX_SOAK_SECONDS
 from pcsdash.changes.journal import log_change, refusals_logged
-from pcsdash.changes.models import Change, ChangeState, StepState
+from pcsdash.changes.models import Change, ChangeState, Repeat, Restore, Step, StepState
 from pcsdash.changes.models.change import STARTED, UNSENT
-from pcsdash.changes.permissions import Action, needs_approval, needs_new_approval, require_allowed
+from pcsdash.changes.models.timing import WEEKLY
+from pcsdash.changes.permissions import (
+    Action,
+    needs_approval,
+    needs_new_approval,
+    require_allowed,
+    why_irreversible,
+)
+from pcsdash.changes.weekly import Weekly
 from pcsdash.pcs.kinds import Operation
 from pcsdash.refusals import Invalid, WrongState, checked_text
 from pcsdash.text import storable
 from pcsdash.work import enqueue
 
 MAX_WAVE_WAIT = 7 * 24 * 3600
+MAX_TEMPORARY = timedelta(days=366)
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,15 @@ class Pace:
             raise Invalid("The window must end in the future, and after it starts.")
 
 
+@dataclass(frozen=True)
+class Undo:
+    """When a change is restored and, given a time zone, on which days it repeats."""
+
+    restore_at: datetime | None = None
+    time_zone: str | None = None
+    days: Sequence[str] = ()
+
+
 def apply(
     user: User,
     change: Change,
@@ -57,6 +76,7 @@ def apply(
     reason: str = "",
     ticket: str = "",
     pace: Pace | None = None,
+    undo: Undo | None = None,
 ) -> Change:
     """Start the change, or submit it for approval. A reason or ticket given here replaces the plan's."""
     pace = pace or Pace()
@@ -71,7 +91,12 @@ def apply(
                 "There is nothing to change now, so this cannot be scheduled: a change sends only the diff "
                 "of its preview. Plan it again when the values differ."
             )
-        codes = sorted({warning["code"] for step in pending for warning in step.warnings})
+        change.not_before, change.not_after = pace.not_before, pace.not_after
+        undoing = _schedule_restore(change, undo or Undo())
+        warnings = [
+            each for step in pending for each in step.warnings + (step.restore_warnings if undoing else [])
+        ]
+        codes = sorted({warning["code"] for warning in warnings})
         if codes and not acknowledge:
             raise WrongState(f"The warnings must be acknowledged first: {', '.join(codes)}.")
         # Each delete depends on the one before it, so they go one by one.
@@ -81,9 +106,10 @@ def apply(
         change.wave_wait_seconds = pace.wave_wait_seconds
         if pace.soak_seconds is not None:
             change.soak_seconds = pace.soak_seconds
-        change.not_before, change.not_after = pace.not_before, pace.not_after
         change.applied_by, change.applied_at = user, timezone.now()
-        log_change(change, "applied", f"Applied {change}", user, acknowledged=codes, ticket=change.ticket)
+        log_change(
+            change, "applied", f"Applied {change}", user, acknowledged=codes, ticket=change.ticket, **undoing
+        )
         if needs_approval(change):
             _ask_for_approval(change, user)
         else:
@@ -109,12 +135,18 @@ def reject(user: User, change: Change, note: str = "") -> Change:
 
 
 def override(user: User, change: Change, reason: str) -> Change:
-    """Start without approval, in an emergency. The change stays flagged until somebody else reviews it."""
+    """Skip the approval and the present freezes. The change stays flagged until somebody else reviews it."""
     with _acting(user, change, Action.OVERRIDE) as change:
         change.override_reason = checked_text("A reason for the override", reason, MAX_REASON, required=True)
-        change.overridden_by, change.decided_at = user, timezone.now()
+        change.overridden_by = user
+        if not change.decided_by_id:
+            change.decided_at = timezone.now()
+        passed = {freeze.pk: str(freeze) for _, freeze in freezes.holding(change)}
+        change.overridden_freezes += list(passed)
+        how = ["without approval"] if change.state == ChangeState.AWAITING_APPROVAL else []
+        how += [f"despite the {freeze}" for freeze in passed.values()]
         change.override_reviewed_by = None  # A review of an earlier override does not cover this one.
-        summary = f"Started {change} without approval: {change.override_reason}"
+        summary = f"Started {change} {' and '.join(how)}: {change.override_reason}"
         log_change(change, "overridden", summary, user)
         _queue(change)
     return change
@@ -165,6 +197,29 @@ def cancel(user: User, change: Change) -> Change:
     return change
 
 
+def keep(user: User, change: Change) -> Change:
+    """Cancel the restore, or what is left of it, so that the change's values stay."""
+    with _acting(user, change, Action.KEEP) as change:
+        restore = change.restore
+        if restore.revert_id and not (revert := waves.locked(restore.revert_id)).ended_at:
+            revert.cancelled_by = user
+            revert.save()
+            waves.move(revert)
+        Restore.objects.filter(pk=restore.pk).update(kept_by=user)
+        restore.kept_by = user
+        restore.wake()
+        log_change(change, "kept", f"Cancelled the restore of {change}, so its values stay", user)
+    return change
+
+
+def end_repeat(user: User, change: Change) -> Change:
+    """Start no more weekly runs. A run that has started is still restored."""
+    with _acting(user, change, Action.END) as change:
+        first = waves.locked(change.repeats_id) if change.repeats_id else change
+        waves.end_repeat(first, f"{user.username} ended it.", user)
+    return change
+
+
 @contextmanager
 def _acting(user: User, change: Change, action: Action) -> Iterator[Change]:
     """Lock the change and check that the user may take the action. The change is saved afterwards."""
@@ -173,6 +228,51 @@ def _acting(user: User, change: Change, action: Action) -> Iterator[Change]:
         require_allowed(user, change, action)
         yield change
         change.save()
+
+
+def _schedule_restore(change: Change, undo: Undo) -> dict[str, Any]:
+    """Store when the change is undone, if it is. Returns that, for the audit log."""
+    now, restore_at = timezone.now(), undo.restore_at or inherited_restore(change)
+    if undo.days and undo.time_zone is None:
+        raise Invalid("Days are only for a change that repeats weekly.")
+    if restore_at is None:
+        if undo.time_zone is not None:
+            raise Invalid("A change that repeats needs a time to be restored.")
+        return {}
+    if undo.restore_at is None and restore_at <= now:
+        raise Invalid("It retries a temporary change whose time is over. Give a new time to restore it.")
+    start = max(filter(None, [change.not_before, now]))
+    if timezone.is_naive(restore_at) or not start < restore_at <= now + MAX_TEMPORARY:
+        raise Invalid("The restore must come after the change starts, and within a year from now.")
+    _check_restorable(list(change.steps.filter(state=StepState.PENDING)), restore_at)
+    change.restore_at = restore_at
+    Restore.objects.create(change=change, due_at=restore_at)
+    if undo.time_zone is None:
+        return {"restore_at": restore_at}
+    weekly = Weekly.like(change.not_before or now, restore_at, undo.time_zone, undo.days)
+    next_at, next_restore_at = weekly.next_run(restore_at)
+    pattern = WEEKLY.dump_python(weekly, mode="json")
+    Repeat.objects.create(
+        change=change, pattern=pattern, due_at=next_at, next_at=next_at, next_restore_at=next_restore_at
+    )
+    return {"restore_at": restore_at, "repeat": str(weekly)}
+
+
+def inherited_restore(change: Change) -> datetime | None:
+    """A retry of a temporary change is restored with it, and must not become permanent by an oversight."""
+    earlier = change.retries
+    return earlier.restore_at if earlier and earlier.restore_at and not earlier.restore.kept_by_id else None
+
+
+def _check_restorable(steps: list[Step], restore_at: datetime) -> None:
+    if not steps:
+        raise WrongState("There is nothing to change now, so there would be nothing to restore.")
+    if why := why_irreversible(steps):
+        raise Invalid(f"{why} So it cannot be restored either.")
+    if refused := next((step for step in steps if step.restore_refusal), None):
+        raise Invalid(f"Cannot restore {refused}. {refused.restore_refusal}")
+    if why := freezes.why_restore_is_frozen(steps, restore_at):
+        raise WrongState(why)
 
 
 def _skip_read_only(change: Change) -> None:
@@ -195,6 +295,9 @@ def _put_first(change: Change, arn: str) -> None:
     first, chosen = updates.first(), updates.filter(arn=storable(arn)).first()
     if first is None or chosen is None:
         raise Invalid("The canary must be one of the targets that will be updated.")
+    frozen = {step for step, _ in freezes.holding(change)}
+    if chosen in frozen and len(frozen) < updates.count():
+        raise WrongState("The canary is frozen, so it would not go first. Choose another.")
     # No two steps may share a position, even for a moment.
     for step, position in ((first, change.steps.count()), (chosen, first.position), (first, chosen.position)):
         change.steps.filter(pk=step.pk).update(position=position)

@@ -55,7 +55,9 @@ def _groups_on(user: User, among: QuerySet[Resource], amis: list[str]) -> list[R
         raise Invalid(
             f"A change takes up to {drafts.MAX_TARGETS} targets, and this has {count}. Select fewer."
         )
-    groups = list(mine.select_related("location__account").order_by("cluster__name", "name", "pk"))
+    groups: list[Resource] = list(
+        mine.select_related("location__account").order_by("cluster__name", "name", "pk")
+    )
     unused = sorted(set(amis) - {group.spec["amiId"] for group in groups})
     if unused or not groups:
         raise Invalid(

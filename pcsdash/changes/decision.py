@@ -14,6 +14,7 @@ from pcsdash.aws.errors import AwsError, BadCredentials, Busy, NoAnswer, NotFoun
 from pcsdash.changes.models import StepState
 from pcsdash.fleet.record import STALE_READS
 from pcsdash.pcs.edits import Edit, applied, conflicts, describe_conflicts, diff, missing
+from pcsdash.pcs.entries import rebased
 from pcsdash.pcs.fields import label_at
 from pcsdash.pcs.kinds import (
     ACTIVE,
@@ -37,6 +38,15 @@ MAX_TRIES = 8
 # PCS has no conditional write, so an outside edit made between our read and our call would be overwritten.
 MAX_READ_AGE = timedelta(seconds=15)
 PAUSED = "The change is paused."
+TOO_LATE = "The time to restore it came before it was sent."
+
+
+class Drift(Enum):
+    """What a step does about a value that somebody has changed since the preview."""
+
+    CONFLICT = auto()
+    KEEP = auto()  # a restore undoes only what is still as its change left it
+    REPLACE = auto()  # a weekly run sets its values, and its restore puts back whatever it found
 
 
 class Phase(Enum):
@@ -63,6 +73,10 @@ class Facts:
     stopped: str = ""  # why its change sends nothing more: it was cancelled or halted, or its window closed
     removed: bool = False  # its account or region is no longer in pcsdash
     forbidden: str = ""  # why it may no longer write
+    frozen: str = ""  # which freeze holds its target now
+    restore_at: datetime | None = None
+    restore_frozen: str = ""  # which freeze will hold its target then
+    drift: Drift = Drift.CONFLICT
     progress: str = ""  # what it last waited for
     landed: Sequence[Edit] = ()  # by earlier calls
 
@@ -147,6 +161,7 @@ class News(Enum):
     MOVING = auto()
     FOUND = auto()  # what an unanswered create made
     LANDED = auto()
+    FROZEN = auto()  # it leaves its wave, so that the other targets can go on
 
 
 @dataclass(frozen=True)
@@ -176,6 +191,7 @@ class End:
     reason: str = ""
     request_id: str = ""
     landed: Sequence[Edit] = ()  # all that the step changed, which is what a revert undoes
+    note: str = ""  # what a restore left as it found it
 
 
 Decision = Wait | Send | End
@@ -185,7 +201,11 @@ def decide(facts: Facts, seen: Seen) -> Decision:
     decision = _decide(facts, seen)
     if isinstance(decision, Wait) and facts.phase is not Phase.UNSENT and facts.is_overdue:
         decision = End(StepState.FAILED, f"Outcome unknown after three hours. {decision.reason}")
-    return _with_landed(facts, seen, decision) if isinstance(decision, End) else decision
+    return (
+        _with_kept(facts, seen, _with_landed(facts, seen, decision))
+        if isinstance(decision, End)
+        else decision
+    )
 
 
 def _decide(facts: Facts, seen: Seen) -> Decision:
@@ -219,6 +239,10 @@ def _reason_not_to_send(facts: Facts) -> Wait | End | None:
     unanswered = facts.phase is Phase.UNANSWERED
     if facts.phase is Phase.UNSENT and facts.paused:
         return Wait(PAUSED)
+    if facts.phase is Phase.UNSENT and (why := _why_never_restored(facts)):
+        return End(StepState.SKIPPED, why)
+    if facts.phase is Phase.UNSENT and facts.frozen:
+        return Wait(facts.frozen, News.FROZEN)
     # A Get may lag, and AWS may not recognise the token, so sending again at once could write twice.
     if unanswered and facts.since_call < facts.resend_after:
         return Wait("AWS did not answer. Waiting to see whether the write took effect.")
@@ -230,10 +254,17 @@ def _reason_not_to_send(facts: Facts) -> Wait | End | None:
         outcome = "It could not be sent within" if facts.phase is Phase.UNSENT else "Outcome unknown after"
         return End(StepState.FAILED, f"{outcome} three hours. {facts.progress}".strip())
     # Sending again is a new write, so whatever stops an unsent step stops it too.
-    if why := facts.forbidden or (facts.stopped if unanswered else ""):
+    if why := facts.forbidden or (
+        unanswered and (facts.stopped or facts.frozen or _why_never_restored(facts))
+    ):
         unknown = "Outcome unknown, as AWS did not answer and cannot be asked again. " if unanswered else ""
         return End(StepState.FAILED, unknown + why)
     return Wait(PAUSED) if unanswered and facts.paused else None
+
+
+def _why_never_restored(facts: Facts) -> str:
+    """A temporary change is sent only if its restore can follow on time."""
+    return TOO_LATE if facts.restore_at and facts.restore_at <= facts.now else facts.restore_frozen
 
 
 def _prepare(facts: Facts, read: Read) -> Decision:
@@ -253,6 +284,9 @@ def _prepare(facts: Facts, read: Read) -> Decision:
         obstacle = _obstacle(facts, read.situation) or _later_conflict(read)
         return obstacle or Send(delete_call(address), facts.edits, mark_of(document))
     edits = _left_to_send(facts, read.spec, document["status"])
+    if facts.drift is not Drift.CONFLICT:
+        fitted = rebased(facts.kind, read.spec, edits, yielding=facts.drift is Drift.KEEP)
+        edits = missing(facts.kind, read.spec, fitted)
     # Values that show during somebody else's update may still be rolled back.
     if not edits and (is_settled(document["status"]) or facts.phase is not Phase.UNSENT):
         return done
@@ -452,6 +486,14 @@ def _with_landed(facts: Facts, seen: Seen, end: End) -> End:
     if landed and is_in_force and not succeeded:
         reason += f" These edits do show: {_names(landed)}."
     return replace(end, reason=reason, landed=landed + dropped)
+
+
+def _with_kept(facts: Facts, seen: Seen, end: End) -> End:
+    is_done = end.state in (StepState.SUCCEEDED, StepState.UNCHANGED)
+    if not (is_done and facts.drift is Drift.KEEP and isinstance(seen, Read)):
+        return end
+    kept = [label_at(facts.kind, edit.path) for edit in missing(facts.kind, seen.spec, facts.edits)]
+    return replace(end, note=f"Kept what somebody changed meanwhile: {', '.join(kept)}.") if kept else end
 
 
 def _showing(facts: Facts, read: Read) -> list[Edit]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from django.db.models import prefetch_related_objects
@@ -13,7 +13,7 @@ from pcsdash.access.models import User
 from pcsdash.audit.log import transaction
 from pcsdash.aws.credentials import Patience
 from pcsdash.aws.errors import AwsError
-from pcsdash.changes import images
+from pcsdash.changes import freezes, images
 from pcsdash.changes.journal import log_change
 from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.situations import situation_of
@@ -21,7 +21,8 @@ from pcsdash.fleet.models import Location, Resource
 from pcsdash.fleet.reading import Reading, read
 from pcsdash.fleet.record import record
 from pcsdash.pcs.edits import Edit, dump_edits
-from pcsdash.pcs.kinds import Operation
+from pcsdash.pcs.fields import VERSION
+from pcsdash.pcs.kinds import ACTIVE, Operation
 from pcsdash.pcs.patches import InvalidPatch
 from pcsdash.pcs.review import preview
 from pcsdash.pcs.situation import Notice, Situation
@@ -74,6 +75,21 @@ def judge(step: Step, situation: Situation) -> None:
     """Give the step its edits and its review."""
     step.edit_rows = dump_edits(situation.edits)
     step.add_review(preview(situation))
+    if step.operation == Operation.UPDATE and step.state == StepState.PENDING:
+        _judge_restore(step, situation)
+
+
+def _judge_restore(step: Step, situation: Situation) -> None:
+    """Review the step that would undo this one, so that a restore can be approved with its change."""
+    undo = [edit.inverse() for edit in situation.edits if edit.moves]
+    if not undo or any(edit.path == VERSION for edit in undo):
+        return
+    changed = replace(situation.target, spec=situation.after, status=ACTIVE)
+    verdict = preview(
+        replace(situation, target=changed, edits=undo, after=situation.target.spec, restoring=True)
+    )
+    step.restore_warnings = [asdict(notice) for notice in verdict.warnings]
+    step.restore_refusal = " ".join(refusal.message for refusal in verdict.refusals)
 
 
 def skip(step: Step, why: str) -> None:
@@ -96,6 +112,7 @@ def save_change(user: User, steps: list[Step], reason: str, ticket: str, **origi
             # Its diff and warnings stay, so that it can be read and exported.
             if step.state == StepState.PENDING and step.location and not step.location.account.writable:
                 step.state, step.error = StepState.SKIPPED, read_only(step.location.account.name)
+        freezes.add_notices(steps)
         Step.objects.bulk_create(steps)
         targets = str(steps[0]) if len(steps) == 1 else f"{len(steps)} targets"
         log_change(change, "planned", f"Planned {change}: {steps[0].operation} {targets}", user)

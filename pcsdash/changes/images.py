@@ -60,7 +60,9 @@ def check_steps(steps: Sequence[Step]) -> None:
         before, asked = step.resource.spec if step.resource else {}, patch_of(step.edits)
         types, version = instance_types(before | asked), version_of(clusters[step.cluster_arn].spec)
         choices.append(Choice(step.location, asked["amiId"], types, version, before.get("amiId", "")))
-    for step, checked in zip(setting, check(choices), strict=True):
+    for step, choice, checked in zip(setting, choices, check(choices), strict=True):
+        if checked.names and choice.old_ami and choice.old_ami not in checked.names:
+            step.restore_refusal = f"EC2 no longer has its present AMI, {choice.old_ami}."
         step.names = checked.names
         step.add_review(checked.review)
 

@@ -8,8 +8,8 @@ from django.db.models import QuerySet
 
 from pcsdash.access.models import Account, Role, User
 from pcsdash.access.scope import may, scoped
-from pcsdash.changes import waves
-from pcsdash.changes.models import Change, ChangeState, Step, StepState
+from pcsdash.changes import freezes, waves
+from pcsdash.changes.models import Change, ChangeState, Repeat, Step, StepState
 from pcsdash.changes.models.change import MOVING, STARTED, UNSENT
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.fields import VERSION
@@ -28,6 +28,8 @@ class Action(StrEnum):
     CANCEL = "cancel"
     RETRY = "retry"
     REVERT = "revert"
+    KEEP = "keep"  # its values, by cancelling its restore
+    END = "end"  # its weekly repeat
 
 
 # The states in which each action is possible. The others have rules of their own in `why_not`.
@@ -35,7 +37,7 @@ _STATES: dict[Action, Collection[ChangeState]] = {
     Action.APPLY: [ChangeState.PLANNED],
     Action.APPROVE: [ChangeState.AWAITING_APPROVAL],
     Action.REJECT: [ChangeState.AWAITING_APPROVAL],
-    Action.OVERRIDE: [ChangeState.AWAITING_APPROVAL],
+    Action.OVERRIDE: [ChangeState.AWAITING_APPROVAL, *MOVING],
     Action.PAUSE: MOVING,
     Action.RESUME: [ChangeState.PAUSED],
     Action.CANCEL: [ChangeState.PLANNED, ChangeState.AWAITING_APPROVAL, *STARTED],
@@ -55,6 +57,18 @@ def why_not(
     match action:
         case Action.APPROVE if user.pk in requesters:
             return PermissionDenied("A change must be approved by somebody other than its requester.")
+        case Action.OVERRIDE if change.state in MOVING and not freezes.holding(change):
+            return WrongState(f"Cannot override {change}, as it is {state}, and no freeze holds it back.")
+        case Action.OVERRIDE if change.state not in MOVING and is_repeating(change):
+            return WrongState("An override is for one emergency. A change that repeats needs its approval.")
+        case Action.END if not is_repeating(change):
+            return WrongState(f"Change {change.pk} does not repeat.")
+        case Action.KEEP if not (change.ended_at and has_open_restore(change)):
+            return WrongState(f"Change {change.pk} has no restore to cancel, or has not ended yet.")
+        case Action.KEEP if user.pk in requesters and _requires_approval(change.steps.all()):
+            return PermissionDenied(
+                "It was approved as temporary, so a second person must decide to keep it."
+            )
         case Action.REVIEW if not change.is_flagged:
             return WrongState(f"Change {change.pk} has no override that waits for review.")
         case Action.REVIEW if user.pk in (*requesters, change.overridden_by_id):
@@ -65,6 +79,8 @@ def why_not(
             )
         case Action.RETRY if change.state not in (ChangeState.FAILED, ChangeState.CANCELLED):
             return WrongState(f"Change {change.pk} is {state}. Only a failed or cancelled one is retried.")
+        case Action.RETRY if change.applied_at is None and steps[0].operation == Operation.DELETE:
+            return WrongState("This delete was never applied. Use Delete again, which asks for the name.")
         case Action.RETRY if failed_creation(steps) and _missing_role(user, Role.ADMIN, steps):
             return PermissionDenied("Deleting it, to create it again, needs the admin role.")
         case Action.REVERT if why := why_irreversible(steps):
@@ -102,8 +118,24 @@ def awaiting(user: User) -> QuerySet[Change]:
 
 def needs_approval(change: Change) -> bool:
     """Whether a step that is still unsent would write to an account that requires a second person."""
-    unsent = change.steps.filter(state__in=UNSENT)
-    return Account.objects.filter(require_approval=True, pk__in=unsent.values("account_id")).exists()
+    return _requires_approval(change.steps.filter(state__in=UNSENT))
+
+
+def _requires_approval(steps: QuerySet[Step]) -> bool:
+    return Account.objects.filter(require_approval=True, pk__in=steps.values("account_id")).exists()
+
+
+def repeat_of(change: Change) -> Repeat | None:
+    """The weekly repeat of which the change is the first run, or a later one."""
+    return Repeat.objects.filter(pk=change.repeats_id or change.pk).first() if change.restore_at else None
+
+
+def is_repeating(change: Change) -> bool:
+    return bool((repeat := repeat_of(change)) and repeat.next_at)
+
+
+def has_open_restore(change: Change) -> bool:
+    return bool(change.restore_at) and change.restore.is_open
 
 
 def needs_new_approval(change: Change) -> bool:

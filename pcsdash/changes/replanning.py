@@ -40,7 +40,7 @@ def plan_outside_revert(user: User, event: Event, reason: str = "", ticket: str 
     if event.action != "resource.changed_outside" or resource is None:
         raise Invalid("Only an outside change to a resource that still exists can be reverted.")
     with refusals_logged(user, f"revert event {event.pk}", resource.subject):
-        edits = [edit for edit in load_edits(event.diff) if _can_be_put_back(Kind(resource.kind), edit)]
+        edits = [edit for edit in load_edits(event.diff) if can_be_put_back(Kind(resource.kind), edit)]
         if not edits:
             raise Invalid("Nothing in that change can be put back: AWS does not allow it.")
         return drafts.save_change(
@@ -78,7 +78,7 @@ def _draft_revert(wrote: list[Step]) -> list[Step]:
     if not resources:
         raise WrongState(removed[0].error)
     landed = {
-        resources[step.arn]: [edit for edit in step.landed_edits if _can_be_put_back(Kind(step.kind), edit)]
+        resources[step.arn]: [edit for edit in step.landed_edits if can_be_put_back(Kind(step.kind), edit)]
         for step in wrote
         if step.arn in resources
     }
@@ -132,12 +132,12 @@ def _harm_done(change: Change) -> str:
         label_at(Kind(step.kind), edit.path)
         for step in change.steps.filter(state=StepState.FAILED)
         for edit in step.landed_edits
-        if edit not in step.edits
+        if edit.path not in {asked.path for asked in step.edits}
     }
     return f"AWS dropped other values: {', '.join(sorted(lost))}." if lost else ""
 
 
-def _can_be_put_back(kind: Kind, edit: Edit) -> bool:
+def can_be_put_back(kind: Kind, edit: Edit) -> bool:
     field = field_at(kind, edit.path)
     aws_owns = edit.path == VERSION or (edit.is_tag and is_system_tag(edit.path[1]))
     return field is not None and field.editable and not aws_owns

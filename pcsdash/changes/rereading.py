@@ -85,7 +85,8 @@ def _read_afresh(step: Step, facts: Facts, location: Location) -> Read | Unread:
     resource = Resource.objects.get(arn=step.arn)
     # Tags that the step leaves alone may be unreadable. Then the last that were read stand in.
     spec = reading.spec if reading.tags is not None else reading.spec | {"tags": resource.spec["tags"]}
-    dropped = [edit for edit in load_edits(resource.expected_edits) if edit not in facts.edits]
+    asked = [*facts.edits, *facts.carried]
+    dropped = [edit for edit in load_edits(resource.expected_edits) if edit not in asked]
     found = Read(reading.document, spec, dropped=dropped, started=reading.started)
     if not facts.may_send:
         return found

@@ -13,8 +13,19 @@ from pcsdash.access.models import Role, User
 from pcsdash.access.scope import may
 from pcsdash.aws import pcs
 from pcsdash.aws.errors import AwsError, Busy
-from pcsdash.changes import waves
-from pcsdash.changes.decision import MAX_READ_AGE, Expired, Facts, Phase, Read, Reply, Send, Unread, decide
+from pcsdash.changes import freezes, waves
+from pcsdash.changes.decision import (
+    MAX_READ_AGE,
+    Drift,
+    Expired,
+    Facts,
+    Phase,
+    Read,
+    Reply,
+    Send,
+    Unread,
+    decide,
+)
 from pcsdash.changes.drafts import read_only
 from pcsdash.changes.models import Step, StepState
 from pcsdash.changes.models.change import MOVING
@@ -47,6 +58,8 @@ def poll(step: Step) -> None:
     try:
         facts = facts_of(step)
         seen = read_for(step, facts)
+        if facts.may_send:  # A freeze may have begun during the read, or the read may have found its tag.
+            facts = _with_freezes(step, facts)
         decision = decide(facts, seen)
         if commit(step, decision) and isinstance(decision, Send):
             assert isinstance(seen, Read)
@@ -62,7 +75,8 @@ def poll(step: Step) -> None:
 
 def facts_of(step: Step) -> Facts:
     now, phase = timezone.now(), _phase(step)
-    return Facts(
+    change = step.change
+    facts = Facts(
         operation=Operation(step.operation),
         kind=Kind(step.kind),
         edits=step.edits,
@@ -74,6 +88,8 @@ def facts_of(step: Step) -> Facts:
         stopped=waves.why_stopped(step.change) if phase is Phase.UNANSWERED else "",
         removed=step.location is None,
         forbidden="" if phase is Phase.ACCEPTED else _forbidden(step),
+        restore_at=change.restore_at,
+        drift=Drift.KEEP if change.is_restore else Drift.REPLACE if change.repeats_id else Drift.CONFLICT,
         progress=step.progress,
         landed=step.landed_edits,
         call=Call(**step.call) if step.call else None,
@@ -84,6 +100,12 @@ def facts_of(step: Step) -> Facts:
         # A call ends within one lease, and the second is for AWS's Get to catch up.
         resend_after=timedelta(seconds=2 * settings.LEASE_SECONDS),
     )
+    return facts if phase is Phase.ACCEPTED else _with_freezes(step, facts)
+
+
+def _with_freezes(step: Step, facts: Facts) -> Facts:
+    later = freezes.why_restore_is_frozen([step], facts.restore_at)
+    return replace(facts, frozen=freezes.why_frozen(step), restore_frozen=later)
 
 
 def _phase(step: Step) -> Phase:

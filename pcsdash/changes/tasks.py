@@ -1,12 +1,12 @@
 from django.conf import settings
 
 from pcsdash.celery import STEPS_QUEUE, app
-from pcsdash.changes import steps, waves
+from pcsdash.changes import restores, steps, waves
 from pcsdash.changes.baselines import checking
-from pcsdash.changes.models import Baseline, Change, Step, StepState
+from pcsdash.changes.models import Baseline, Change, Repeat, Restore, Step, StepState
 from pcsdash.changes.models.change import STARTED
 from pcsdash.fleet import health
-from pcsdash.work import enqueue, every
+from pcsdash.work import enqueue, every, job, queue_due
 
 FULL_CHECK_SECONDS = 15 * 60
 
@@ -26,6 +26,16 @@ def release(change_id: int) -> None:
     _queue_due_steps(change_id=change_id)
 
 
+@job(Restore, STEPS_QUEUE, own_sweep=True)
+def poll_restore(change_id: int) -> None:
+    restores.poll_restore(change_id)
+
+
+@job(Repeat, STEPS_QUEUE, own_sweep=True)
+def poll_repeat(change_id: int) -> None:
+    restores.poll_repeat(change_id)
+
+
 @every(settings.WATCH_SECONDS, STEPS_QUEUE)
 def sweep() -> None:
     """Find all the work that is due, including what a dead worker or a lost message left behind."""
@@ -34,6 +44,8 @@ def sweep() -> None:
     for pk in list(Change.objects.filter(state__in=STARTED).values_list("pk", flat=True)):
         waves.release(pk)
     _queue_due_steps()
+    queue_due(Restore)
+    queue_due(Repeat)
 
 
 @app.task

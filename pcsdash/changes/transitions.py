@@ -13,7 +13,7 @@ from pcsdash.audit.models import Outcome
 from pcsdash.changes import waves
 from pcsdash.changes.decision import PAUSED, Decision, End, News, Send, Wait
 from pcsdash.changes.journal import log_step
-from pcsdash.changes.models import Step, StepState
+from pcsdash.changes.models import Gate, Step, StepState
 from pcsdash.fleet.models import ExpectedCreation, Resource
 from pcsdash.pcs.edits import dump_edits
 from pcsdash.pcs.kinds import Operation
@@ -32,6 +32,8 @@ def commit(step: Step, decision: Decision) -> bool:
         return True
     with _change_locked(step):
         match decision:
+            case Wait(news=News.FROZEN):
+                _leave_wave(step, decision.reason)
             case Wait():
                 store_news(step, decision)
                 _wait(step, decision.reason)
@@ -67,6 +69,13 @@ def _wait(step: Step, reason: str) -> None:
     # Sweeps come every WATCH_SECONDS, and a full interval from now would just miss the next one.
     sweeps = min(max(age * _PAUSE_PER_AGE / settings.WATCH_SECONDS, 1), _LONGEST_PAUSE_IN_SWEEPS) - 0.5
     step.release(progress=storable(reason), due_at=from_now(sweeps * settings.WATCH_SECONDS), **unsent)
+
+
+def _leave_wave(step: Step, reason: str) -> None:
+    """Make the step pending again. Its change releases it once it is no longer frozen."""
+    step.release(state=StepState.PENDING, wave=None, due_at=None, lock=None, progress=reason)
+    Gate.objects.filter(step=step).delete()
+    waves.move(step.change)
 
 
 def store_news(step: Step, wait: Wait) -> None:
@@ -121,7 +130,7 @@ def _end(step: Step, end: End) -> None:
         request_id=end.request_id or step.request_id,
         resource=step.resource or Resource.objects.filter(arn=step.arn).first(),
         landed_rows=dump_edits(end.landed),
-        progress="",
+        progress=end.note,
         ended_at=timezone.now(),
         due_at=None,
         lock=None,

@@ -2,16 +2,17 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Max
+from django.db.models import Max, Q
 from django.utils import timezone
 
 from pcsdash.access.models import User
 from pcsdash.audit.log import transaction
 from pcsdash.audit.models import Outcome
-from pcsdash.changes import gates
+from pcsdash.changes import freezes, gates
+from pcsdash.changes.decision import TOO_LATE
 from pcsdash.changes.health import GateState, launches_nodes
 from pcsdash.changes.journal import log_change
-from pcsdash.changes.models import Change, ChangeState, Gate, Step, StepState
+from pcsdash.changes.models import Change, ChangeState, Gate, Repeat, Restore, Step, StepState
 from pcsdash.changes.models.change import MOVING, STARTED, UNFINISHED, UNSENT, WENT_WRONG
 from pcsdash.pcs.edits import Edit
 from pcsdash.pcs.kinds import Kind
@@ -41,15 +42,17 @@ def move(change: Change) -> None:
     if change.soak_seconds:
         gates.check(change)
     states = set(change.steps.order_by().values_list("state", flat=True).distinct())
-    halt = HALTED if not states.isdisjoint(WENT_WRONG) else GATE_FAILED if _failed_gate(change) else None
-    if halt or change.cancelled_by_id:
-        skip_unsent(change, halt or CANCELLED)
+    # A restore goes on after a failure, or one broken target would leave all the others scaled down.
+    is_halted = not (states.isdisjoint(WENT_WRONG) or change.is_restore)
+    halt = HALTED if is_halted else GATE_FAILED if _failed_gate(change) else None
+    if halt or change.cancelled_by_id or restore_is_due(change):
+        skip_unsent(change, halt or (CANCELLED if change.cancelled_by_id else TOO_LATE))
         if StepState.RUNNING not in states:
             _finish_early(change, has_failed=halt is not None)
     elif change.soak_seconds and gates.gates_of(change).open().exists():
         _wait_for_gates(change)
     elif states.isdisjoint(UNFINISHED):
-        finish(change, ChangeState.SUCCEEDED)
+        _finish_whole(change, states)
     elif change.state in MOVING and not states.isdisjoint(UNSENT):
         if window_has_closed(change):
             pause(change, _WINDOW_CLOSED)
@@ -65,13 +68,17 @@ def why_stopped(change: Change) -> str:
     """Why a call that got no answer may not be sent again, or ""."""
     if change.cancelled_by_id:
         return CANCELLED
-    if change.steps.filter(state__in=WENT_WRONG).exists() or _failed_gate(change):
+    if not change.is_restore and (change.steps.filter(state__in=WENT_WRONG).exists() or _failed_gate(change)):
         return "Another step has halted the change."
     return "The change's time window has closed." if window_has_closed(change) else ""
 
 
 def window_has_closed(change: Change) -> bool:
     return change.not_after is not None and change.not_after <= timezone.now()
+
+
+def restore_is_due(change: Change) -> bool:
+    return change.restore_at is not None and change.restore_at <= timezone.now()
 
 
 def next_wave_at(change: Change) -> datetime | None:
@@ -108,15 +115,41 @@ def finish(change: Change, state: ChangeState, user: User | None = None) -> None
         cause = f". {change.note}"
     if wrong := change.steps.filter(state__in=WENT_WRONG).first():
         cause = f" at {wrong}: {wrong.error}"
+    is_unapproved = change.state == ChangeState.AWAITING_APPROVAL
     change.state, change.ended_at = state, timezone.now()
     change.save()
     was = "was " if state in (ChangeState.REJECTED, ChangeState.CANCELLED) else ""
     summary, outcome = f"Change {change.pk} {was}{state}{cause}", Outcome.FAILED if cause else Outcome.OK
     log_change(change, state, summary, user, outcome=outcome, note=change.note)
+    if change.restore_at or change.is_restore:
+        Restore.objects.filter(Q(change=change) | Q(revert=change), ended_at=None).update(
+            due_at=timezone.now()
+        )
+        if is_unapproved or change.cancelled_by_id or state == ChangeState.FAILED:
+            end_repeat(change, "Its first run did not succeed.")
+
+
+def end_repeat(first: Change, why: str, user: User | None = None) -> None:
+    """Start no more runs of a locked change. One that has started is still restored."""
+    active = Repeat.objects.filter(change=first).exclude(next_at=None)
+    if active.update(due_at=None, next_at=None, next_restore_at=None, note=why):
+        log_change(first, "repeat_ended", f"Change {first.pk} no longer repeats. {why}", user)
 
 
 def _failed_gate(change: Change) -> Gate | None:
     return gates.gates_of(change).filter(state=GateState.FAILED).first() if change.soak_seconds else None
+
+
+def _finish_whole(change: Change, states: set[str]) -> None:
+    """Every step has had its turn. One whose restore would fall in a freeze has skipped itself."""
+    skipped = change.steps.filter(state=StepState.SKIPPED, ended_at__isnull=False).first()
+    change.note = skipped.error if skipped else change.note
+    if not states.isdisjoint(WENT_WRONG):
+        finish(change, ChangeState.FAILED)
+    elif skipped and StepState.SUCCEEDED not in states:
+        finish(change, ChangeState.CANCELLED)
+    else:
+        finish(change, ChangeState.SUCCEEDED)
 
 
 def _finish_early(change: Change, *, has_failed: bool) -> None:
@@ -126,6 +159,8 @@ def _finish_early(change: Change, *, has_failed: bool) -> None:
     if has_failed:
         finish(change, ChangeState.FAILED)
     elif stopped.exists() or gates.gates_of(change).open().exists():
+        if not change.cancelled_by_id:
+            change.note = "The time to restore it came before it had finished."
         finish(change, ChangeState.CANCELLED, change.cancelled_by)
     else:
         finish(change, ChangeState.SUCCEEDED)
@@ -155,7 +190,9 @@ def _release_wave(change: Change) -> None:
     now = timezone.now()
     if _is_wave_in_flight(change) or (next_wave_at(change) or now) > now:
         return
-    wave, steps = _next_wave(change)
+    wave, steps = _next_wave(change, _mark_frozen(change))
+    if not steps:
+        return
     change.steps.filter(pk__in=[step.pk for step in steps]).update(wave=wave, due_at=now, started_at=now)
     if change.soak_seconds:
         gates.add(steps)
@@ -165,9 +202,21 @@ def _release_wave(change: Change) -> None:
         log_change(change, "started", f"Change {change.pk} started")
 
 
-def _next_wave(change: Change) -> tuple[int, list[Step]]:
+def _mark_frozen(change: Change) -> list[int]:
+    """The IDs of the pending steps that a freeze holds back. Each says so, until it no longer does."""
+    held = {step: freezes.waits_for(freeze) for step, freeze in freezes.holding(change)}
+    for reason in {reason for step, reason in held.items() if step.progress != reason}:
+        change.steps.filter(pk__in=[step.pk for step in held if held[step] == reason]).update(progress=reason)
+    frozen = [step.pk for step in held]
+    change.steps.filter(state=StepState.PENDING).exclude(progress="").exclude(pk__in=frozen).update(
+        progress=""
+    )
+    return frozen
+
+
+def _next_wave(change: Change, frozen: list[int]) -> tuple[int, list[Step]]:
     """The wave's number and its steps. A step goes alone if it makes an edit that none has yet made."""
-    following = list(change.steps.filter(state=StepState.PENDING)[: change.wave_size])
+    following = list(change.steps.filter(state=StepState.PENDING).exclude(pk__in=frozen)[: change.wave_size])
     succeeded = change.steps.filter(state=StepState.SUCCEEDED)
     last_wave = succeeded.aggregate(last=Max("wave"))["last"]
     if last_wave is None:

@@ -29,7 +29,9 @@ class Suggestion:
 class _Drawbacks:
     """In order of weight. The smallest wins."""
 
-    unusable: bool  # it is not active, its maximum is 0, or it needs only tags while others need more
+    unusable: (
+        bool  # it is frozen or not active, its maximum is 0, or it needs only tags while others need more
+    )
     login: bool
     production: bool
     proves_nothing: bool
@@ -65,6 +67,7 @@ def suggest(change: Change) -> Suggestion | None:
         can_prove = bool(dig(after, MINIMUM)) if is_group else is_gated and not slurm.why_unavailable(target)
         return _Drawbacks(
             unusable=target.status != ACTIVE
+            or any(warning["code"] == "frozen" for warning in step.warnings)
             or (is_group and not dig(after, MAXIMUM))
             or (bool(with_settings) and step not in with_settings),
             login=is_group and _is_login(target, queued.get(target.cluster_id)),

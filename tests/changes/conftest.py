@@ -1,4 +1,7 @@
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from tests.support.changes import Desk
 
@@ -23,3 +26,33 @@ def clusters(sandbox, account, sync):
         return arns
 
     return make
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """`clock(hours=2)` gives the time that far ahead, and `clock.skip(hours=2)` goes there."""
+    real = timezone.now
+
+    class Clock:
+        offset = timedelta()
+
+        def __call__(self, **span):
+            return (timezone.now() + timedelta(**span)).isoformat()
+
+        def skip(self, **span):
+            self.offset += timedelta(**span)
+
+    clock = Clock()
+    monkeypatch.setattr(timezone, "now", lambda: real() + clock.offset)
+    return clock
+
+
+@pytest.fixture
+def freeze(api_for, admin, clock):
+    def add(start=0, end=24, **selector):
+        period = {"not_before": clock(hours=start), "not_after": clock(hours=end)}
+        made = api_for(admin).post("freezes", {"name": "Year end", **period, **selector})
+        assert made.status_code == 201, made.content
+        return made.json()
+
+    return add

@@ -7,6 +7,7 @@ import pytest
 
 from pcsdash.aws.errors import Busy, Denied, NoAnswer, NotFound, Throttled
 from pcsdash.changes.decision import (
+    Drift,
     End,
     Expired,
     Facts,
@@ -85,6 +86,17 @@ RULES = {
     "paused": (replace(UNSENT, paused=True), seen(), "wait", "paused"),
     "overdue": (replace(UNSENT, started_at=LONG_AGO), seen(), "failed", "could not be sent"),
     "forbidden": (replace(UNSENT, forbidden="Read-only."), seen(), "failed", "Read-only."),
+    "frozen": (replace(UNSENT, frozen="Year end."), seen(), News.FROZEN, "Year end."),
+    "frozen for long": (replace(UNSENT, frozen="Cold.", started_at=LONG_AGO), seen(), News.FROZEN, "Cold."),
+    "frozen once sent": (replace(ACCEPTED, frozen="Year end."), seen(60), "succeeded", ""),
+    "frozen before a resend": (replace(OLD, frozen="Year end."), seen(), "failed", "Year end."),
+    "restore ahead": (replace(UNSENT, restore_at=NOW + LATER), seen(), "send", "UpdateCluster"),
+    "restore due": (replace(UNSENT, restore_at=NOW), seen(), "skipped", "time to restore"),
+    "restore due before a resend": (replace(OLD, restore_at=NOW), seen(), "failed", "time to restore"),
+    "restore frozen": (replace(UNSENT, restore_frozen="Year end."), seen(), "skipped", "Year end."),
+    "restore, as it was left": (replace(UNSENT, drift=Drift.KEEP), seen(), "send", "UpdateCluster"),
+    "restore, value moved": (replace(UNSENT, drift=Drift.KEEP), seen(90), "unchanged", ""),
+    "weekly run, value moved": (replace(UNSENT, drift=Drift.REPLACE), seen(90), "send", "UpdateCluster"),
     "account removed": (replace(UNSENT, removed=True), seen(), "failed", "removed"),
     "unreachable": (UNSENT, Unread("Down."), "wait", "Down."),
     "read denied": (UNSENT, Unread("Denied.", is_final=True), "failed", "Denied."),

@@ -7,8 +7,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from pcsdash.access.models import Account
+from pcsdash.changes import planning
 from pcsdash.changes.models import Change
 from pcsdash.changes.permissions import Action
+from pcsdash.fleet.models import Resource
 from tests.support.changes import FILTER_ON, Desk, settings_patch, states
 
 
@@ -92,3 +94,10 @@ def test_a_change_with_no_diff_today_cannot_be_scheduled_for_tomorrow(desk, clus
     change = desk.plan(cluster, settings_patch(Prolog="/opt/prolog.sh"))
     assert "nothing to change now" in desk.do("apply", change, 409, not_before=tomorrow())["detail"]
     assert desk.carry_out(change)["state"] == "succeeded"
+
+
+def test_a_discarded_delete_is_not_retried_without_its_name(api_for, admin, cluster, work):
+    boss = Desk(api_for(admin), work)
+    change = planning.plan_delete(admin, Resource.objects.get(arn=cluster), "genomics", "Unused")
+    discarded = boss.do("cancel", {"id": change.pk})
+    assert "asks for the name" in boss.do("retry", discarded, 409)["detail"]

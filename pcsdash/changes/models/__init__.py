@@ -1,5 +1,6 @@
 from pcsdash.changes.models.baseline import Baseline
 from pcsdash.changes.models.change import Change, ChangeState, Step, StepState
 from pcsdash.changes.models.gate import Gate
+from pcsdash.changes.models.timing import Freeze, Repeat, Restore
 
-__all__ = ["Baseline", "Change", "ChangeState", "Gate", "Step", "StepState"]
+__all__ = ["Baseline", "Change", "ChangeState", "Freeze", "Gate", "Repeat", "Restore", "Step", "StepState"]

@@ -59,18 +59,23 @@ class Change(models.Model):
     reverts = models.ForeignKey("self", models.PROTECT, null=True, related_name="reverted_by")
     reverts_event = models.BigIntegerField(null=True)
     retries = models.ForeignKey("self", models.PROTECT, null=True, related_name="retried_by")
+    # These two kinds start by themselves, under the approval of the change that they come from.
+    repeats = models.ForeignKey("self", models.PROTECT, null=True, related_name="repeated_by")
+    is_restore = models.BooleanField(default=False)
 
     wave_size = models.PositiveIntegerField(default=1)
     wave_wait_seconds = models.PositiveIntegerField(default=0)
     soak_seconds = models.PositiveIntegerField(default=0)  # 0 turns the health gate off
     not_before = models.DateTimeField(null=True)
     not_after = models.DateTimeField(null=True)
+    restore_at = models.DateTimeField(null=True)
 
     requested_by = models.ForeignKey(User, models.PROTECT, related_name="+")
     applied_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     decided_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")  # approver or rejecter
     overridden_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     override_reason = models.TextField(blank=True)
+    overridden_freezes = models.JSONField(default=list)  # the IDs of those that the override was shown
     override_reviewed_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     cancelled_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
 
@@ -102,7 +107,7 @@ class Change(models.Model):
 
     @property
     def is_flagged(self) -> bool:
-        """Whether it skipped approval, and nobody else has reviewed that yet."""
+        """Whether it skipped approval or a freeze, and nobody else has reviewed that yet."""
         return self.overridden_by_id is not None and self.override_reviewed_by_id is None
 
 
@@ -126,6 +131,9 @@ class Step(Leased):
     warnings = models.JSONField(default=list)  # [{code, message, subject}]
     impacts = models.JSONField(default=list)  # likewise
     names = models.JSONField(default=dict)  # of the AMIs in its diff, by ID
+    # The review of the step that would undo this one, for a change that is applied with `restore_at`.
+    restore_warnings = models.JSONField(default=list)
+    restore_refusal = models.TextField(blank=True)
 
     state = models.CharField(max_length=16, choices=StepState, default=StepState.PENDING)
     progress = models.TextField(blank=True)  # what it is waiting for

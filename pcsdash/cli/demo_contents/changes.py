@@ -1,9 +1,14 @@
-"""The demo's baselines, a change that waits for approval, a rollout that succeeds and one that fails."""
+"""The demo's baselines, a freeze, a change that awaits approval, and a good and a bad rollout."""
+
+from datetime import timedelta
+
+from django.utils import timezone
 
 from pcsdash.access.models import User
 from pcsdash.changes import actions
 from pcsdash.changes.baselines.checking import check
 from pcsdash.changes.baselines.library import Definition, save_baseline
+from pcsdash.changes.freezes import add_freeze
 from pcsdash.changes.health import DEFAULT_SOAK_SECONDS
 from pcsdash.changes.planning import plan_update
 from pcsdash.fleet.models import Resource
@@ -32,6 +37,8 @@ _BASELINES = (
 def seed(admin: User, operator: User) -> None:
     for definition in _BASELINES:
         check(save_baseline(admin, definition))
+    start = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=14)
+    add_freeze(admin, "Grant deadline", start, start + timedelta(days=5), cluster_tag="env=prod")
     idle = {"slurmConfiguration": {"scaleDownIdleTimeInSeconds": 300}}
     _ask(operator, ["cfd-prod", "weather-graviton"], idle, "Release idle nodes sooner", "HPC-1042")
     # Tags take effect at once, so the workers finish this one within seconds.

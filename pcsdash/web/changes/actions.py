@@ -33,7 +33,11 @@ def _apply(user: User, change: Change, *, reason: str, ticket: str, acknowledge:
     chosen = actions.Pace(
         pace["wave_size"] or 1, wait, pace["not_before"], pace["not_after"], pace["canary"], soak
     )
-    return actions.apply(user, change, acknowledge=acknowledge, reason=reason, ticket=ticket, pace=chosen)
+    zone = pace["time_zone"] if pace["repeats"] else None
+    undo = actions.Undo(pace["restore_at"], zone, pace["days"])
+    return actions.apply(
+        user, change, acknowledge=acknowledge, reason=reason, ticket=ticket, pace=chosen, undo=undo
+    )
 
 
 ACTIONS = {
@@ -45,6 +49,8 @@ ACTIONS = {
     "pause": Action(actions.pause),
     "resume": Action(actions.resume),
     "cancel": Action(actions.cancel),
+    "keep": Action(actions.keep),
+    "end": Action(actions.end_repeat),
     "retry": Action(replanning.plan_retry),
     "revert": Action(replanning.plan_revert),
 }

@@ -1,10 +1,16 @@
 """What people type on a change's page. `changes.actions` judges it."""
 
+from contextlib import suppress
+from typing import Any
+
 from django import forms
+from django.utils import timezone
 
 from pcsdash.changes.actions import MAX_WAVE_WAIT
 from pcsdash.changes.drafts import MAX_REASON, MAX_TARGETS, MAX_TICKET
 from pcsdash.changes.health import DEFAULT_SOAK_SECONDS, MAX_SOAK_SECONDS
+from pcsdash.changes.weekly import DAYS, zone_named, zone_names
+from pcsdash.refusals import Invalid
 
 
 def _sentences(label: str, *, required: bool) -> forms.CharField:
@@ -12,13 +18,49 @@ def _sentences(label: str, *, required: bool) -> forms.CharField:
     return forms.CharField(label=label, required=required, max_length=MAX_REASON, widget=widget)
 
 
-def _moment(label: str) -> forms.DateTimeField:
+def _moment(label: str, *, required: bool = False) -> forms.DateTimeField:
     return forms.DateTimeField(
-        label=label, required=False, widget=forms.TextInput({"type": "datetime-local"})
+        label=label, required=required, widget=forms.TextInput({"type": "datetime-local"})
     )
 
 
-class ApplyForm(forms.Form):
+class ZonedForm(forms.Form):
+    """Its times are typed in the zone that it names."""
+
+    time_zone = forms.CharField(
+        label="Time zone", required=False, initial="UTC", widget=forms.TextInput({"list": "time-zones"})
+    )
+    zones = staticmethod(zone_names)
+
+    def full_clean(self) -> None:
+        zone = None
+        with suppress(Invalid):  # `clean_time_zone` reports it.
+            zone = zone_named(self.data.get("time_zone", "").strip())
+        with timezone.override(zone):
+            super().full_clean()
+
+    def clean_time_zone(self) -> str:
+        try:
+            return zone_named(self.cleaned_data["time_zone"] or "UTC").key
+        except Invalid as refusal:
+            raise forms.ValidationError(str(refusal)) from refusal
+
+
+class FreezeForm(ZonedForm):
+    name = forms.CharField(label="Name", max_length=100)
+    not_before = _moment("From", required=True)
+    not_after = _moment("Until", required=True)
+    cluster_tag = forms.CharField(
+        label="Cluster's tag (optional)", required=False, max_length=400, help_text="key, or key=value"
+    )
+    field_order = ["name", "not_before", "not_after", "time_zone"]
+
+    def __init__(self, data: Any, accounts: list[tuple[str, str]]) -> None:
+        super().__init__(data)
+        self.fields["account"] = forms.ChoiceField(label="Account", required=False, choices=accounts)
+
+
+class ApplyForm(ZonedForm):
     reason = _sentences("Reason", required=True)
     ticket = forms.CharField(label="Ticket (optional)", required=False, max_length=MAX_TICKET)
     canary = forms.CharField(label="Canary", required=False, max_length=255)
@@ -36,8 +78,11 @@ class ApplyForm(forms.Form):
         initial=DEFAULT_SOAK_SECONDS // 60,
         widget=forms.NumberInput({"required": True}),  # so that only a typed 0 turns it off
     )
-    not_before = _moment("Start no sooner than (UTC)")
-    not_after = _moment("Send nothing after (UTC)")
+    not_before = _moment("Start no sooner than")
+    not_after = _moment("Send nothing after")
+    restore_at = _moment("Restore the old values at")
+    repeats = forms.BooleanField(label="Repeat weekly, until somebody ends it", required=False)
+    days = forms.MultipleChoiceField(required=False, choices=[(day, day.capitalize()) for day in DAYS])
     acknowledge = forms.BooleanField(label="I have read the warnings, and accept them", required=False)
 
 

@@ -1,5 +1,6 @@
 """The list of changes, and one change's page: its preview, and then its progress."""
 
+from collections import Counter
 from typing import Any
 
 from django.db.models import Q
@@ -10,11 +11,18 @@ from django.urls import path
 
 from pcsdash.access.models import Role, User
 from pcsdash.access.scope import scoped
-from pcsdash.changes import waves
+from pcsdash.changes import freezes, waves
+from pcsdash.changes.actions import inherited_restore
 from pcsdash.changes.filtersets import VIEWS, ChangeFilter, StepFilter
 from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.models.change import MOVING, PEOPLE, WENT_WRONG
-from pcsdash.changes.permissions import allowed_actions, failed_creation, needs_approval, why_irreversible
+from pcsdash.changes.permissions import (
+    allowed_actions,
+    failed_creation,
+    needs_approval,
+    repeat_of,
+    why_irreversible,
+)
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.kinds import Kind
 from pcsdash.web.changes.exports import changes_csv, steps_csv
@@ -93,6 +101,9 @@ def render_change(
         "sending": any(step.state in (StepState.WAITING, StepState.RUNNING) for step in steps),
         "next_wave_at": waves.next_wave_at(change) if change.state in MOVING else None,
         "window_closed": waves.window_has_closed(change),
+        "frozen": Counter(freeze for _, freeze in freezes.holding(change)).most_common(),
+        "inherited_restore": inherited_restore(change),
+        "repeat": repeat_of(change),
         **_review(steps),
         **gate_context(change, steps),
     }
@@ -112,6 +123,9 @@ def _review(steps: list[Step]) -> dict[str, Any]:
             reviewed, lambda step: [{"kind": step.kind, "rows": step.diff}] if step.diff else []
         ),
         "warnings": notices(reviewed, lambda step: step.warnings),
+        "restore_warnings": notices(
+            reviewed, lambda step: [each for each in step.restore_warnings if each not in step.warnings]
+        ),
         "impacts": notices(reviewed, lambda step: step.impacts),
         "skipped": grouped(skipped, lambda step: [step.error]),
         "went_wrong": [step for step in steps if step.state in WENT_WRONG],

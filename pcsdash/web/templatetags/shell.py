@@ -41,12 +41,13 @@ class Entry:
         return isinstance(user, User) and may(user, self.role, [None] if self.everywhere else [])
 
 
+_CHANGE_TABS = (("All changes", "change-list"), ("Upcoming and freezes", "upcoming"))
 _VERSION_TABS = (("Slurm versions", "version-list"), ("Images", "image-list"))
 _INCIDENT_TABS = (("Incidents", "incident-list"), ("All problems", "problem-list"))
 ENTRIES = (
     Entry("", "Overview", "layout-dashboard", "overview"),
     Entry("", "Incidents", "alert-triangle", "incident-list", tabs=_INCIDENT_TABS),
-    Entry("", "Changes", "git-pull-request", "change-list"),
+    Entry("", "Changes", "git-pull-request", "change-list", tabs=_CHANGE_TABS),
     Entry("Fleet", "Clusters", "server-2", "cluster-list"),
     Entry("Fleet", "Node groups", "cpu", "node-group-list"),
     Entry("Fleet", "Queues", "stack-2", "queue-list"),

@@ -1,0 +1,163 @@
+import pytest
+
+from pcsdash.access.models import Account
+from pcsdash.changes.models import Change
+from pcsdash.fleet.models import Problem
+from tests.support.changes import Desk, only_step, settings_patch, states
+
+NIGHT = {"scalingConfiguration": {"minInstanceCount": 0, "maxInstanceCount": 0}}
+
+
+def scaling(minimum, maximum):
+    return {"minInstanceCount": minimum, "maxInstanceCount": maximum}
+
+
+@pytest.fixture
+def groups(sandbox, cluster, sync):
+    arns = [sandbox.add_node_group(cluster, name, scalingConfiguration=scaling(1, 8)) for name in "ab"]
+    sync()
+    return arns
+
+
+@pytest.fixture
+def sizes(sandbox, groups, work):
+    """Each group's minimum and maximum, once the worker has done all that it can."""
+
+    def now():
+        work()
+        found = (sandbox.document(arn)["scalingConfiguration"] for arn in groups)
+        return [(each["minInstanceCount"], each["maxInstanceCount"]) for each in found]
+
+    return now
+
+
+def restore_of(desk, change):
+    return desk.follow({"id": desk.follow(change)["restore"]["revert_id"]})
+
+
+def problems():
+    return [each.message for each in Problem.objects.open().filter(code="RestoreFailed")]
+
+
+def coming(desk):
+    return [each["what"] for each in desk.api.get("upcoming").json()["items"]]
+
+
+def test_one_approval_covers_the_restore_which_keeps_what_others_changed(
+    desk, groups, sizes, clock, sandbox, api_for, second_operator, work
+):
+    Account.objects.update(require_approval=True)
+    change = desk.start(groups, NIGHT, restore_at=clock(hours=12))
+    Desk(api_for(second_operator), work).do("approve", change)
+    assert (sizes(), coming(desk)) == ([(0, 0), (0, 0)], ["restore"])
+    desk.do("keep", change, 403)
+    sandbox.edit(groups[1], scalingConfiguration=scaling(0, 3))
+    clock.skip(hours=12)
+    assert (sizes(), coming(desk), problems()) == ([(1, 8), (1, 3)], [], [])
+    restore = restore_of(desk, change)
+    assert (restore["state"], restore["reverts_id"]) == ("succeeded", change["id"])
+    assert restore["steps"][1]["progress"] == "Kept what somebody changed meanwhile: Maximum instances."
+
+
+def test_a_restore_takes_out_only_its_own_entry(desk, cluster, clock, sandbox):
+    change = desk.run(cluster, settings_patch(Licenses={"add": ["trial:5"]}), restore_at=clock(hours=1))
+    sandbox.edit(cluster, settings={"Licenses": "trial:5,theirs:1"})
+    clock.skip(hours=1)
+    assert (states(restore_of(desk, change)), sandbox.settings(cluster)) == (
+        ["succeeded"],
+        [("Licenses", "theirs:1")],
+    )
+
+
+def test_the_restores_warnings_need_acknowledging_too(desk, groups, clock):
+    change = desk.plan(groups[0], {"scalingConfiguration": {"maxInstanceCount": 20}})
+    assert only_step(change)["warnings"] == []
+    assert "lowers_maximum" in desk.do("apply", change, 409, restore_at=clock(hours=1))["detail"]
+    desk.follow(desk.do("apply", change, acknowledge=True, restore_at=clock(hours=1)))
+    clock.skip(hours=1)
+    assert states(restore_of(desk, change)) == ["succeeded"]
+
+
+def test_a_failed_restore_is_a_problem_until_it_is_fixed_and_holds_up_no_other(
+    desk, groups, sizes, clock, sandbox
+):
+    change = desk.run(groups, NIGHT, restore_at=clock(hours=1))
+    sandbox.inject("denied", "UpdateComputeNodeGroup", times=1)
+    clock.skip(hours=1)
+    assert sizes() == [(0, 0), (1, 8)]
+    (message,) = problems()
+    assert "group a has not been restored" in message
+    desk.carry_out(desk.do("retry", restore_of(desk, change), 201))
+    clock.skip(minutes=5)
+    assert (sizes(), problems(), coming(desk)) == ([(1, 8), (1, 8)], [], [])
+
+
+def test_a_frozen_restore_is_a_problem_until_somebody_keeps_the_values(desk, groups, sizes, clock, freeze):
+    change = desk.run(groups, NIGHT, restore_at=clock(hours=1))
+    freeze()
+    clock.skip(hours=1)
+    assert (sizes(), ["Year end" in each for each in problems()]) == ([(0, 0), (0, 0)], [True, True])
+    desk.do("keep", change)
+    clock.skip(hours=30)
+    assert (sizes(), problems()) == ([(0, 0), (0, 0)], [])
+
+
+def test_a_scale_down_whose_restore_would_be_frozen_does_not_start(desk, groups, sizes, clock, freeze):
+    times = {"not_before": clock(hours=1), "restore_at": clock(hours=12)}
+    applied_before = desk.start(groups, NIGHT, **times)
+    freeze(10, 20)
+    assert (
+        "would fall in"
+        in desk.do("apply", desk.plan(groups, NIGHT), 409, acknowledge=True, **times)["detail"]
+    )
+    clock.skip(hours=1)
+    change = desk.follow(applied_before)
+    assert (sizes(), change["state"], "would fall in" in change["note"]) == (
+        [(1, 8), (1, 8)],
+        "cancelled",
+        True,
+    )
+
+
+def test_nothing_is_sent_once_the_time_to_restore_has_come(desk, groups, sizes, clock):
+    change = desk.run(groups, NIGHT, restore_at=clock(hours=1), wave_wait_seconds=7200)
+    assert sizes() == [(0, 0), (1, 8)]
+    clock.skip(hours=3)
+    assert (sizes(), states(desk.follow(change))) == ([(1, 8), (1, 8)], ["succeeded", "skipped"])
+    assert "temporary" in desk.do("apply", desk.do("retry", change, 201), 422, acknowledge=True)["detail"]
+
+
+def test_it_repeats_with_each_days_sizes_until_it_is_ended(desk, groups, sizes, clock, sandbox):
+    repeat = {"time_zone": "Asia/Tokyo"}
+    first = desk.run(groups, NIGHT, restore_at=clock(hours=12), repeat=repeat)
+    clock.skip(days=1)
+    assert (sizes(), coming(desk)) == ([(1, 8), (1, 8)], ["repeat"])
+    sandbox.edit(groups[0], scalingConfiguration=scaling(2, 20))
+    clock.skip(days=6)
+    assert sizes() == [(0, 0), (0, 0)]
+    desk.do("end", {"id": Change.objects.get(repeats=first["id"]).pk})
+    clock.skip(days=7)
+    assert (sizes(), coming(desk), Change.objects.count()) == ([(2, 20), (1, 8)], [], 4)
+
+
+def test_a_run_that_was_missed_is_not_made_up(desk, groups, sizes, clock):
+    desk.run(groups, NIGHT, restore_at=clock(hours=12), repeat={"time_zone": "UTC"})
+    clock.skip(days=8)
+    assert (sizes(), coming(desk), Change.objects.count()) == ([(1, 8), (1, 8)], ["repeat"], 2)
+
+
+def test_a_repeat_that_nobody_approved_never_runs(desk, groups, clock, sandbox, api_for, admin, work):
+    Account.objects.update(require_approval=True)
+    change = desk.start(groups, NIGHT, restore_at=clock(hours=12), repeat={"time_zone": "UTC"})
+    Desk(api_for(admin), work).do("override", change, 409, reason="For ever")
+    clock.skip(days=7, hours=1)
+    assert (desk.follow(change)["state"], coming(desk), sandbox.writes) == ("cancelled", [], [])
+
+
+def test_a_restore_that_makes_no_sense_is_refused(desk, groups, cluster, clock):
+    for patch, target, body, cause in [
+        (NIGHT, groups, {"restore_at": clock(hours=-1)}, "after the change starts"),
+        (NIGHT, groups, {"repeat": {"time_zone": "UTC"}}, "needs a time"),
+        ({"scheduler": {"version": "26.05"}}, cluster, {"restore_at": clock(hours=1)}, "cannot be restored"),
+    ]:
+        assert cause in desk.do("apply", desk.plan(target, patch), 422, acknowledge=True, **body)["detail"]
