@@ -61,6 +61,8 @@ MOVED: dict[str, str] = {
     "live.progress:locked": "live.progress:take_over",
     "live.progress:tick": "live.progress:update",
     "live.progress:tick_all": "retired:tick_all",
+    "live.surveys:CAPACITY_SPAN": "live.readers:CAPACITY_SPAN",
+    "live.surveys:secret_of": "live.readers:secret_of",
     "paging": "lists.paging",
     "reports.batching": "lists.paging",
     "reports.filtersets:MomentField": "lists.filtersets:MomentField",

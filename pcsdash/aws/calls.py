@@ -15,6 +15,9 @@ from pcsdash.aws.credentials import Login, Patience, forget, identity_of
 from pcsdash.aws.errors import BadCredentials, NoAnswer, Throttled, translated, type_of
 from pcsdash.aws.permissions import CALLABLE
 
+# The services whose prefix in IAM is not their name in botocore.
+SDK_NAMES = {"servicequotas": "service-quotas"}
+
 
 @dataclass(frozen=True)
 class Place:
@@ -57,7 +60,7 @@ def ready(place: Place, service: str) -> Any:
 def _client(place: Place, service: str) -> Any:
     identity = identity_of(place.login, place.patience)
     with translated():
-        client = identity.client(service, place.region, place.patience)
+        client = identity.client(SDK_NAMES.get(service, service), place.region, place.patience)
     if client not in _counted:  # registering again is harmless, but takes 3% of a call's CPU time
         client.meta.events.register("response-received", _count, unique_id="pcsdash-count")
         client.meta.events.register("response-received", _give_up, unique_id="pcsdash-give-up")

@@ -48,7 +48,20 @@ OPTIONAL = (
     Need("ImageParameters", "Read an AMI's ID from an SSM parameter", _actions("ssm", "GetParameter")),
     Need("Attribution", "Name who made an outside change", _actions("cloudtrail", "LookupEvents")),
     Need("Instances", "Show each node group's instances", _actions("ec2", "DescribeInstances")),
-    Need("Capacity", "Chart a cluster's capacity", _actions("cloudwatch", "GetMetricData")),
+    Need("Capacity", "Chart capacity, node-hours and idle time", _actions("cloudwatch", "GetMetricData")),
+    Need("InstanceSizes", "Count vCPUs and GPUs", _actions("ec2", "DescribeInstanceTypes")),
+    Need("ScalingLog", "Say why launches fail", _actions("logs", "FilterLogEvents")),
+    Need("ConsoleOutput", "Say why a node died while booting", _actions("ec2", "GetConsoleOutput")),
+    Need(
+        "Quotas",
+        "Compare node groups with the vCPU quotas, and read the cluster quota",
+        _actions("servicequotas", "GetServiceQuota GetAWSDefaultServiceQuota"),
+    ),
+    Need(
+        "CapacityBlocks",
+        "Show each node group's Capacity Block, and warn before it ends",
+        _actions("ec2", "DescribeLaunchTemplateVersions DescribeCapacityReservations"),
+    ),
     Need(
         "LogDelivery",
         "Show where logs are delivered",
@@ -101,7 +114,13 @@ def _statement(need: Need, partition: str) -> dict[str, Any]:
         "ssm": [f"arn:{partition}:ssm:*:*:parameter/{path}" for path in ("aws/service/*", "ami/*")],
     }
     service = need.actions[0].partition(":")[0]
-    return _allow(need.sid, need.actions + need.implied, resources.get(service, "*"))
+    # Other log groups and consoles may hold secrets.
+    if need.sid == "ScalingLog":
+        resources[service] = [f"arn:{partition}:logs:*:*:log-group:*{word}*" for word in ("pcs", "PCS")]
+    statement = _allow(need.sid, need.actions + need.implied, resources.get(service, "*"))
+    if need.sid == "ConsoleOutput":
+        statement["Condition"] = {"Null": {"aws:ResourceTag/AWSPCSManaged": "false"}}
+    return statement
 
 
 def _secrets(partition: str) -> str:

@@ -7,23 +7,25 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote
 
 import jwt
 import requests
 
 from pcsdash import threads
-from pcsdash.aws.errors import NoAnswer, Refused
+from pcsdash.aws.errors import NoAnswer, NotFound, Refused
 
 # PCS serves this API over plain HTTP, so a token is short-lived and names a user with no privilege.
 _USER, _UID = "nobody", 65534
 _TOKEN_SECONDS = 60
 _CONNECT_SECONDS, _REPLY_SECONDS = 3, 15
 _MAX_BYTES = 128 * 2**20
+_INVALID_JOB_ID = 2017
 
 # The members that pcsdash uses. The others are dropped while parsing, because a job has over a hundred.
 _MEMBERS = {
-    "errors", "error", "description", "jobs", "job_state", "state_reason", "partition", "nodes",
-    "name", "state", "state_flags", "reason", "instance_id",
+    "errors", "error", "error_number", "description", "jobs", "job_state", "state_reason", "partition",
+    "nodes", "name", "state", "state_flags", "reason", "instance_id",
 }  # fmt: skip
 
 
@@ -62,15 +64,14 @@ class SlurmRest:
         return str(max(found, key=lambda version: [int(part) for part in version[1:].split(".")]))
 
     def jobs(self, version: str) -> list[Job]:
-        return [
-            Job(
-                tuple(_text(job, "partition").split(",")),
-                _states(job, "job_state"),
-                _text(job, "state_reason"),
-                _text(job, "nodes"),
-            )
-            for job in self._listing(version, "jobs")
-        ]
+        return [_job(row) for row in self._listing(version, "jobs")]
+
+    def job(self, version: str, job_id: str) -> list[Job]:
+        """Its records: none if Slurm does not know it, and several for an array."""
+        try:
+            return [_job(row) for row in self._listing(version, "jobs", f"job/{quote(job_id, safe='')}")]
+        except NotFound:
+            return []
 
     def nodes(self, version: str) -> list[Node]:
         return [
@@ -83,8 +84,9 @@ class SlurmRest:
             for node in self._listing(version, "nodes")
         ]
 
-    def _listing(self, version: str, name: str) -> list[dict[str, Any]]:
-        reply = self._get(f"/slurm/{version}/{name}", lambda pairs: {k: v for k, v in pairs if k in _MEMBERS})
+    def _listing(self, version: str, name: str, route: str = "") -> list[dict[str, Any]]:
+        path = f"/slurm/{version}/{route or name}"
+        reply = self._get(path, lambda pairs: {k: v for k, v in pairs if k in _MEMBERS})
         rows = reply.get(name)
         # Treating a malformed reply as empty would wrongly report that no job is at risk.
         if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
@@ -108,6 +110,8 @@ class SlurmRest:
         message = f"The Slurm REST API answered HTTP {status}: {said[:300] or 'no readable reply'}"
         if status in (401, 403, 511):
             raise Refused("TokenRefused", message)
+        if first.get("error_number") == _INVALID_JOB_ID:
+            raise NotFound("NoSuchJob", message)
         raise NoAnswer("SlurmError", message)
 
     def _origin(self) -> str:
@@ -147,6 +151,11 @@ def _download(url: str, token: str) -> tuple[int, bytearray]:
             f"No answer from {url} ({type(error).__name__}). The workers need a route to that address, and "
             "the cluster's security group must let them in.",
         ) from None
+
+
+def _job(row: dict[str, Any]) -> Job:
+    queues = tuple(_text(row, "partition").split(","))
+    return Job(queues, _states(row, "job_state"), _text(row, "state_reason"), _text(row, "nodes"))
 
 
 def _text(row: dict[str, Any], name: str) -> str:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from pcsdash.access.models import Account, User
 from pcsdash.audit.models import Outcome
 from pcsdash.changes import health
-from pcsdash.changes.health import Facts, GateState, Node, Source, Verdict
+from pcsdash.changes.health import Facts, FailedLaunches, GateState, Node, Source, Verdict
 from pcsdash.changes.journal import log_change, log_step
 from pcsdash.changes.models import Change, Gate, Step, StepState
 from pcsdash.changes.models.gate import GateQuerySet
@@ -125,6 +125,11 @@ def _facts(step: Step, soak: timedelta) -> Facts:
             for each in evidence
         },
         nodes=_merge_nodes(fresh),
+        failed_launches=tuple(
+            FailedLaunches(**row | {"repeated_since": datetime.fromisoformat(row["repeated_since"])})
+            for each in fresh
+            for row in each.failed_launches
+        ),
     )
 
 

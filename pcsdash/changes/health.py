@@ -56,6 +56,16 @@ class Node:
     crash: str = ""  # how it ended, if that is known to be a failure
     joined: bool | None = None  # whether Slurm has it in service. None: Slurm has not listed it
     fault: str = ""  # why Slurm has it out of service
+    booted: bool | None = None  # whether the scaling log says that it finished booting. None: no record
+
+
+@dataclass(frozen=True)
+class FailedLaunches:
+    """Launches that the scaling log says failed again and again for one reason, with no success since."""
+
+    repeated_since: datetime  # the earliest of the last few failures
+    message: str
+    is_shortage: bool  # of capacity or quota, which says nothing about the change
 
 
 @dataclass(frozen=True)
@@ -82,6 +92,7 @@ class Facts:
     idle_time: timedelta = timedelta(0)  # how long PCS keeps an idle node
     sources: Mapping[str, Source] = field(default_factory=dict)
     nodes: tuple[Node, ...] = ()
+    failed_launches: tuple[FailedLaunches, ...] = ()
 
 
 def replaces_nodes(kind: Kind, edits: Iterable[Edit]) -> bool:
@@ -108,6 +119,9 @@ def judge(facts: Facts) -> Verdict:
     if facts.kind is Kind.CLUSTER:
         return _judge_controller(facts)
     ec2 = facts.sources.get(EC2, Source())
+    failing = [each for each in facts.failed_launches if each.repeated_since >= facts.written_at]
+    if broken := next((each for each in failing if not each.is_shortage), None):
+        return Verdict(GateState.FAILED, f"The scaling log shows that no new node comes up. {broken.message}")
     if ec2.denied:
         return _unproven(f"pcsdash may not list the group's instances. {ec2.error}")
     verdict = _waiting("Waiting for EC2 to list the group's instances.")
@@ -117,6 +131,8 @@ def judge(facts: Facts) -> Verdict:
     is_silent = facts.now - (ec2.read_at or facts.settled_at) > SHORT_WAIT
     if verdict.state is GateState.WAITING and is_silent:
         return _unproven(f"The group's instances could not be listed for {_span(SHORT_WAIT)}. {ec2.error}")
+    if failing and verdict.state is not GateState.PASSED:
+        return Verdict(verdict.state, f"{verdict.reason} {failing[0].message}")
     return verdict
 
 
@@ -216,10 +232,14 @@ def _node_works(group: _Group) -> Verdict | None:
 
 
 def _proof(node: Node, group: _Group) -> str:
-    """Staying up proves nothing if Slurm says that the node is not in service."""
+    """Staying up proves nothing if Slurm says that the node is not in service, or it has not booted."""
     if node.joined:
         return "joined Slurm"
-    if node.joined is None and not node.fault and group.at - node.launched_at >= group.facts.soak:
+    if node.joined is False or node.fault:
+        return ""
+    if node.booted:
+        return "finished booting, according to the scaling log"
+    if node.booted is None and group.at - node.launched_at >= group.facts.soak:
         return f"stayed up for {_span(group.facts.soak)}"
     return ""
 
@@ -250,7 +270,7 @@ def _nothing_to_judge(group: _Group) -> Verdict:
         return _unproven("The group's maximum is 0, so no node can launch.")
     if faulty := next((node for node in group.up if node.fault), None):
         seen = f"Slurm has new node {faulty.id} out of service: {faulty.fault}"
-    elif absent := next((node for node in group.up if node.joined is False), None):
+    elif absent := next((node for node in group.up if False in (node.joined, node.booted)), None):
         seen = f"New node {absent.id} is up, but has not joined Slurm."
     elif group.new:
         seen = f"No new node has stayed up for {_span(facts.soak)}. They may have been scaled down."

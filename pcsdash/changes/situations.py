@@ -7,11 +7,12 @@ from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
-from pcsdash.fleet.models import Location, Resource
+from pcsdash.fleet.models import Limits, Location, Resource
 from pcsdash.fleet.ownership import owner_of
 from pcsdash.pcs.edits import Edit, applied
 from pcsdash.pcs.kinds import Kind, Operation
 from pcsdash.pcs.patches import blank
+from pcsdash.pcs.quotas import CLUSTER_QUOTA
 from pcsdash.pcs.situation import Relative, Situation
 
 
@@ -42,7 +43,8 @@ def situation_of_new(
     family = family_of(cluster.pk) if cluster else []
     clusters = () if cluster else location.resources.live().filter(kind=Kind.CLUSTER)
     situation = _situation(Operation.CREATE, target, edits, location, family)
-    return replace(situation, neighbours=tuple(other.relative for other in clusters))
+    quota = None if cluster else Limits.of(location.pk).quotas.get(CLUSTER_QUOTA)
+    return replace(situation, neighbours=tuple(other.relative for other in clusters), cluster_quota=quota)
 
 
 def _situation(

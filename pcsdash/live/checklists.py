@@ -17,7 +17,7 @@ from pcsdash.changes.journal import refusals_logged
 from pcsdash.changes.models import Change, ChangeState, StepState
 from pcsdash.changes.situations import family_of, situation_of
 from pcsdash.fleet.models import Resource
-from pcsdash.live import progress, surveys
+from pcsdash.live import progress, readers
 from pcsdash.live.models import Checklist, Procedure
 from pcsdash.live.progress import SCALING
 from pcsdash.pcs.edits import Edit
@@ -88,7 +88,7 @@ def start(
             checklist.ami_warnings = _ami_warnings(groups, checklist.amis, version)
         elif version or amis or parameter:
             raise Invalid("A secret rotation takes no version and no AMIs.")
-        elif not surveys.secret_of(cluster):
+        elif not readers.secret_of(cluster):
             raise WrongState(f"{cluster.title} has no secret yet.")
         try:
             with transaction():

@@ -1,6 +1,7 @@
 """Collects evidence for the open health gates, from the surveys. `changes.health` judges it."""
 
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from django.conf import settings
@@ -8,9 +9,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from pcsdash.aws.instances import Instance
+from pcsdash.aws.scaling_log import Transition
 from pcsdash.changes.models import Gate
 from pcsdash.fleet.models import Evidence, Resource
-from pcsdash.live import instances, slurm
+from pcsdash.live import instances, launches, scaling_log, slurm
 from pcsdash.live.models import Survey, Topic
 from pcsdash.pcs.kinds import Kind
 
@@ -38,9 +40,12 @@ def gated() -> QuerySet[Resource]:
 def wanted() -> list[tuple[Topic, Resource]]:
     """The surveys that the open gates need. A cluster that Slurm cannot be asked about is recorded so."""
     surveys = []
+    logged = Survey.objects.filter(topic=Topic.SCALING)
     for resource in gated().select_related("account", "cluster__account"):
         if resource.kind == Kind.NODE_GROUP:
             surveys.append((Topic.INSTANCES, resource))
+            if logged.filter(cluster=resource.cluster_id).exists():
+                surveys.append((Topic.SCALING, resource))
         if not (why := slurm.why_unavailable(resource.cluster or resource)):
             surveys.append((Topic.SLURM, resource))
         elif resource.kind == Kind.CLUSTER:
@@ -62,6 +67,8 @@ def store(survey: Survey, found: Any) -> None:
         values["off"] = False
         if not survey.error:
             values |= {"read_at": survey.read_at, "nodes": collect(resource, found)}
+            if survey.topic == Topic.SCALING:
+                values["failed_launches"] = _failed_launches(resource, survey)
         Evidence.objects.update_or_create(values, resource=resource, source=survey.topic)
 
 
@@ -91,8 +98,36 @@ def _from_slurm(resource: Resource, nodes: Nodes) -> Nodes:
     return nodes if resource.kind == Kind.NODE_GROUP else {}
 
 
+def _from_scaling_log(group: Resource, records: list[Transition]) -> Nodes:
+    nodes: Nodes = {}
+    for each in records:
+        if each.group_id == group.aws_id and each.instance_id:
+            if each.status in ("LAUNCHED", "REGISTERED"):
+                nodes.setdefault(each.instance_id, {"booted": False})
+            elif each.status == "ACTIVE":
+                nodes[each.instance_id] = {"booted": True}
+            elif each.reason == scaling_log.BOOTSTRAP_FAILED:
+                nodes[each.instance_id] = {"booted": False, "crash": "failed to boot"}
+    return nodes
+
+
+def _failed_launches(group: Resource, survey: Survey) -> list[dict[str, Any]]:
+    """Nodes that die while booting are judged one by one, since they may be from before the write."""
+    log = scaling_log.groups_in(survey).get(group.aws_id, scaling_log.GroupLog())
+    return [
+        {
+            "repeated_since": datetime.fromtimestamp(streak.times[0], UTC).isoformat(),
+            "message": launches.failure_of(group, reason, streak).message,
+            "is_shortage": reason != "LAUNCH_ERROR",
+        }
+        for reason, streak in log.streaks.items()
+        if streak.count >= scaling_log.REPEATED and reason != scaling_log.BOOTSTRAP_FAILED
+    ]
+
+
 # Each takes a gated resource, and what its survey found.
 _COLLECTORS: dict[Topic, Callable[[Resource, Any], Nodes]] = {
     Topic.INSTANCES: _from_ec2,
     Topic.SLURM: _from_slurm,
+    Topic.SCALING: _from_scaling_log,
 }

@@ -12,6 +12,7 @@ from django.conf import settings
 from pcsdash.aws.instances import Instance
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.fleet.problems import Finding, is_reconciled, reconcile
+from pcsdash.live import launches, usage
 from pcsdash.live.models import Census
 from pcsdash.pcs.facts import idle_seconds
 from pcsdash.pcs.fields import FIELDS, MINIMUM, Impact
@@ -27,21 +28,15 @@ _REMEMBERED = timedelta(hours=3)
 _MAX_LIVES = 200
 _ALIKE_SECONDS = 180
 
+_CHURNING = "NodesChurning"
 _TEMPLATE = "customLaunchTemplate"
 _RECIPE = sorted({field.path[0] for field in FIELDS if field.impact is Impact.REPLACES_NODES})
-_COLUMNS = ("running", "present", "old", "instances", "below_since", "lives", "ended", "to_replace", "recipe")
+_COLUMNS = [field.name for field in Census._meta.fields if not field.primary_key]
 
 _SHORTAGE_ADVICE = (
-    "Turn on the cluster's scaling logs, whose reason codes distinguish missing capacity from a full quota "
-    "or a launch error. Check the EC2 quota for the instance type, its availability in the subnets' zones, "
-    "any capacity reservation, and the launch template."
-)
-_CHURN_ADVICE = (
-    "Nodes that fail to bootstrap are replaced. Check that the instance role allows "
-    "pcs:RegisterComputeNodeGroupInstance; that the subnets have a route to the PCS endpoint; that the "
-    "cluster's secret still exists; that ports 6817 and 6818 are open between the nodes and the controller; "
-    "that the AMI has the cluster's Slurm version, and NVIDIA drivers for GPU types; and that every "
-    "lifecycle script succeeds."
+    "The cluster's scaling logs distinguish missing capacity from a full quota or a launch error. Check the "
+    "EC2 quota for the instance type, its availability in the subnets' zones, any capacity reservation, and "
+    "the launch template."
 )
 
 
@@ -65,11 +60,14 @@ def take_census(
         ]
         census = _count(group, by_group[group.aws_id], before or Census(), now)
         census.ended = ended
+        found = list(_findings(group, census, by_group[group.aws_id], now))
+        census.died = _last_death(by_group[group.aws_id], any(each.code == _CHURNING for each in found))
         if before is None or any(getattr(census, name) != getattr(before, name) for name in _COLUMNS):
             moved.append(census)
-        findings.extend(_findings(group, census, by_group[group.aws_id], now))
+        findings.extend(found)
     Census.objects.bulk_create(moved, update_conflicts=True, update_fields=_COLUMNS, unique_fields=["group"])
     Census.objects.filter(pk__in=known).delete()
+    usage.add_instances(location, by_group, now)
     # An open problem needs its "last seen" updated.
     if findings or not is_reconciled(SOURCE, location, findings):
         reconcile(SOURCE, location, findings)
@@ -90,12 +88,10 @@ def _end_times(instances: list[Instance], before: Census, now: datetime) -> dict
     """
     seen = {row["id"] for row in before.instances} | before.ended.keys()
     recently = now - timedelta(seconds=(POLL_SYNCS + 1) * settings.SYNC_SECONDS)
-    launches = sorted(
-        {e.launched_at for e in instances if e.id not in seen and recently < e.launched_at < now}
-    )
+    starts = sorted({e.launched_at for e in instances if e.id not in seen and recently < e.launched_at < now})
 
     def first_seen(instance: Instance) -> int:
-        later = launches[bisect_right(launches, instance.launched_at) :][:1]
+        later = starts[bisect_right(starts, instance.launched_at) :][:1]
         return int(min([*later, now]).timestamp())
 
     undated = (each for each in instances if each.has_ended and not each.ended_at)
@@ -143,6 +139,17 @@ def _lives(before: list[list[int]], instances: list[Instance], now: datetime) ->
     return [[launch, end] for launch, end in sorted(seen) if end > oldest][-_MAX_LIVES:]
 
 
+def _last_death(instances: list[Instance], is_churning: bool) -> list[Any]:
+    """A node that fails to boot shuts itself down, or is replaced like the others of a churning group."""
+    deaths = [
+        [int(each.ended_at.timestamp()), each.id]
+        for each in instances
+        if each.ended_at and each.ended_at - each.launched_at < _CHURN_LIFE
+        if is_churning or each.end_code == "Client.InstanceInitiatedShutdown"
+    ]
+    return max(deaths, default=[])
+
+
 def _follow(group: Resource, recipe: dict[str, Any]) -> dict[str, Any]:
     """The current recipe. A change is dated by `modifiedAt` if that changed, and otherwise by our read."""
     values, modified = {name: group.spec.get(name) for name in _RECIPE}, group.modified_at.timestamp()
@@ -169,10 +176,10 @@ def _findings(group: Resource, census: Census, instances: list[Instance], now: d
         message = (
             f"It has run fewer than its minimum for over 30 minutes: {census.running} of {_minimum(group)}."
         )
-        yield Finding("BelowMinimum", message, group, advice=_SHORTAGE_ADVICE)
+        yield Finding("BelowMinimum", message, group, advice=launches.advice_for(group, _SHORTAGE_ADVICE))
     if _should_run(group) and (_churns(group, instances) or _times_out(census.lives, now)):
         message = "Its nodes are replaced again and again, each within 45 minutes of its launch."
-        yield Finding("NodesChurning", message, group, advice=_CHURN_ADVICE)
+        yield Finding(_CHURNING, message, group, advice=launches.advice_for(group, launches.BOOTSTRAP_ADVICE))
 
 
 def _churns(group: Resource, instances: list[Instance]) -> bool:

@@ -12,14 +12,20 @@ class Topic(models.TextChoices):
     INSTANCES = "instances"
     LOGS = "logs"
     IMAGES = "images"
+    SIZES = "sizes"
+    QUOTAS = "quotas"
+    RESERVATIONS = "reservations"
+    USAGE = "usage"
     # Of a cluster
     CAPACITY = "capacity"
     SLURM = "slurm"
     SECRET = "secret"
+    SCALING = "scaling"
+    CONSOLE = "console"
 
     @property
     def is_regional(self) -> bool:
-        return self in (Topic.INSTANCES, Topic.LOGS, Topic.IMAGES)
+        return self not in (Topic.CAPACITY, Topic.SLURM, Topic.SECRET, Topic.SCALING, Topic.CONSOLE)
 
 
 class Survey(Leased):
@@ -44,6 +50,16 @@ class Survey(Leased):
         key = f"{topic}:{cluster_id or location_id}"
         return cls(key=key, topic=topic, location_id=location_id, cluster_id=cluster_id)
 
+    @classmethod
+    def as_stored(cls, blanks: list["Survey"]) -> list["Survey"]:
+        """The stored row for each blank that has one."""
+        stored = cls.objects.in_bulk([blank.key for blank in blanks])
+        return [stored.get(blank.key, blank) for blank in blanks]
+
+    @classmethod
+    def stored(cls, topic: Topic, location_id: int, cluster_id: int | None = None) -> "Survey":
+        return cls.as_stored([cls.blank(topic, location_id, cluster_id)])[0]
+
 
 class Census(models.Model):
     """A node group's instances, as of its region's last survey."""
@@ -62,9 +78,30 @@ class Census(models.Model):
     to_replace = models.PositiveIntegerField(default=0)
     # The settings that replace nodes, and when each was last seen to change. See `instances._follow`.
     recipe = models.JSONField(default=dict)
+    # The end, in seconds, and the ID of the last node that seems to have died while booting. Or empty.
+    died = models.JSONField(default=list)
 
     def __str__(self) -> str:
         return f"instances of {self.group}"
+
+
+class DailyUsage(models.Model):
+    """One UTC day of a cluster, from CloudWatch, or of a node group, from its instances."""
+
+    resource = models.ForeignKey(Resource, models.CASCADE, related_name="+", db_index=False)
+    day = models.DateField()
+    until = models.DateTimeField()  # up to when it has been added up
+    covered_hours = models.FloatField(default=0)  # how much of the day there is data for
+    node_hours = models.FloatField(default=0)
+    # CloudWatch has these only for a whole cluster.
+    used_hours = models.FloatField(default=0)
+    idle_hours = models.FloatField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["resource", "day"], name="one_usage_per_day")]
+
+    def __str__(self) -> str:
+        return f"usage of {self.resource} on {self.day}"
 
 
 class Procedure(models.TextChoices):

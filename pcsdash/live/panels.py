@@ -12,7 +12,7 @@ from pcsdash.access.models import User
 from pcsdash.access.scope import scoped
 from pcsdash.changes.models import Change, Step
 from pcsdash.fleet.models import Resource
-from pcsdash.live import slurm, surveys
+from pcsdash.live import pending, readers, slurm, surveys
 from pcsdash.live.log_delivery import Log, logs_of
 from pcsdash.live.models import Census, Survey, Topic
 from pcsdash.pcs.fields import MAXIMUM, MINIMUM
@@ -113,7 +113,7 @@ class ChangeMark:
 def change_marks(user: User, cluster: Resource) -> list[ChangeMark]:
     """When each pcsdash change first wrote to the cluster or its children, within the chart's period."""
     family = Resource.objects.filter(Q(pk=cluster.pk) | Q(cluster=cluster))
-    steps = Step.objects.filter(resource__in=family, sent_at__gte=timezone.now() - surveys.CAPACITY_SPAN)
+    steps = Step.objects.filter(resource__in=family, sent_at__gte=timezone.now() - readers.CAPACITY_SPAN)
     changes = scoped(user, Change.objects.filter(steps__in=steps)).annotate(at=Min("steps__sent_at"))
     return [
         ChangeMark(*row) for row in changes.order_by("-at").values_list("pk", "at", "reason")[:_MAX_MARKS]
@@ -147,10 +147,10 @@ def cluster_panels(cluster: Resource, topics: Collection[str] = Topic.values) ->
         readings={str(Topic.SLURM): PanelState("off", error=slurm.why_unavailable(cluster))} | readings,
         groups=group_counts(cluster) if Topic.INSTANCES in topics else [],
         capacity=data.get(Topic.CAPACITY, {}).get("points", []),
-        slurm=data.get(Topic.SLURM, {}),
+        slurm=pending.explained(cluster, data.get(Topic.SLURM, {})),
         logs=logs_of(cluster, data[Topic.LOGS]["sources"]) if Topic.LOGS in data else [],
         endpoints=cluster.document.get("endpoints", []),
-        secret_arn=surveys.secret_of(cluster).get("secretArn"),
+        secret_arn=readers.secret_of(cluster).get("secretArn"),
     )
 
 

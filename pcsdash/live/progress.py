@@ -11,7 +11,7 @@ from pcsdash.changes import waves
 from pcsdash.changes.models import Change, ChangeState, StepState
 from pcsdash.fleet.models import Problem, Resource
 from pcsdash.fleet.problems import Finding, reconcile
-from pcsdash.live import surveys
+from pcsdash.live import readers, surveys
 from pcsdash.live.models import Census, Checklist, Survey, Topic
 from pcsdash.pcs.facts import version_of
 from pcsdash.pcs.fields import MAXIMUM, MINIMUM
@@ -246,7 +246,7 @@ def _is_rotated(checklist: Checklist) -> bool:
     the secret, so a version is new only if neither source named it at the start.
     """
     (survey,) = surveys.ask([(Topic.SECRET, checklist.cluster)])
-    seen = {"cluster": surveys.secret_of(checklist.cluster).get("secretVersion")}
+    seen = {"cluster": readers.secret_of(checklist.cluster).get("secretVersion")}
     if survey.read_at and survey.read_at > checklist.started_at:
         seen["secret"] = survey.data["current"]
     first = {name: version for name, version in seen.items() if version} | checklist.secret_versions

@@ -9,6 +9,8 @@ from pcsdash.aws import secrets
 from pcsdash.aws.calls import Place
 from pcsdash.aws.slurmrest import Job, Node, SlurmRest
 from pcsdash.fleet.models import Resource
+from pcsdash.live import drained
+from pcsdash.live.models import Survey, Topic
 from pcsdash.pcs.facts import setting, version_of
 from pcsdash.pcs.fields import SLURM_REST
 from pcsdash.pcs.paths import dig
@@ -16,7 +18,6 @@ from pcsdash.slurm import versions
 
 MAX_NODES_LISTED = 200
 _HOLDS_NODES = {"RUNNING", "CONFIGURING", "SUSPENDED"}
-_OUT_OF_SERVICE = {"DOWN", "DRAIN", "FAIL", "INVALID_REG"}
 _POWERED_DOWN = {"POWERED_DOWN", "POWERING_DOWN"}
 # PCS names a node after its group: "gpu-3", or in a host list "gpu-[1-4,7]".
 _HOSTS = re.compile(r"(?:[^,\[]|\[[^\[\]]*\])+")
@@ -45,6 +46,22 @@ def read_slurm(
     place: Place, cluster: Resource, before: dict[str, Any], renew: Callable[[], None]
 ) -> dict[str, Any]:
     """Raises an AwsError. It asks for the API's version again whenever the Slurm version has changed."""
+    rest, api = _connect(place, cluster, before)
+    renew()
+    jobs, nodes = rest.jobs(api), rest.nodes(api)
+    counts = _count_jobs(jobs) | _count_nodes(nodes, drained.being_replaced(cluster))
+    release = version_of(cluster.spec)
+    return {"api_version": api, "release": release, **counts, "instances": _by_instance(nodes)}
+
+
+def read_job(place: Place, cluster: Resource, job_id: str) -> list[Job]:
+    survey = Survey.stored(Topic.SLURM, cluster.location_id, cluster.pk)
+    rest, api = _connect(place, cluster, {} if survey.error else survey.data)
+    return rest.job(api, job_id)
+
+
+def _connect(place: Place, cluster: Resource, before: dict[str, Any]) -> tuple[SlurmRest, str]:
+    """A client, and the version of the API to use."""
     endpoint, release = _endpoint(cluster), version_of(cluster.spec)
     rest = SlurmRest(
         endpoint.get("privateIpAddress") or endpoint.get("ipv6Address", ""),
@@ -52,11 +69,7 @@ def read_slurm(
         secrets.signing_key(place, _key_arn(cluster)),
         names_user=not versions.at_least(release, "26.05"),
     )
-    api = before["api_version"] if before.get("release") == release else rest.newest_version()
-    renew()
-    jobs, nodes = rest.jobs(api), rest.nodes(api)
-    counts = _count_jobs(jobs) | _count_nodes(nodes)
-    return {"api_version": api, "release": release, **counts, "instances": _by_instance(nodes)}
+    return rest, before["api_version"] if before.get("release") == release else rest.newest_version()
 
 
 def _by_instance(nodes: list[Node]) -> dict[str, dict[str, Any]]:
@@ -104,19 +117,25 @@ def _groups_in(host_list: str) -> set[str]:
     return names or {""}
 
 
-def _count_nodes(nodes: list[Node]) -> dict[str, Any]:
-    out = [node for node in nodes if _faults(node)]
-    listed = [
-        {"name": node.name, "states": sorted(_faults(node)), "reason": node.reason[:300]}
-        for node in out[:MAX_NODES_LISTED]
+def _count_nodes(nodes: list[Node], replaced: set[str]) -> dict[str, Any]:
+    out = [
+        {
+            "name": node.name,
+            "states": sorted(_faults(node)),
+            "reason": node.reason[:300],
+            "is_fault": drained.has_fault(node, replaced),
+        }
+        for node in nodes
+        if _faults(node)
     ]
+    listed = sorted(out, key=lambda node: not node["is_fault"])[:MAX_NODES_LISTED]
     return {"node_states": dict(Counter(map(_state, nodes))), "out_of_service": len(out), "nodes": listed}
 
 
 def _faults(node: Node) -> frozenset[str]:
     """A node that is off, or still booting, is not expected to respond."""
     is_up = node.states.isdisjoint({*_POWERED_DOWN, "POWERING_UP"})
-    return node.states & (_OUT_OF_SERVICE | {"NOT_RESPONDING"} if is_up else _OUT_OF_SERVICE)
+    return node.states & (drained.OUT_OF_SERVICE | ({"NOT_RESPONDING"} if is_up else set()))
 
 
 def _state(node: Node) -> str:

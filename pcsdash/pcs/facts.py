@@ -45,3 +45,7 @@ def idle_seconds(group: Spec, cluster: Spec) -> int:
 
 def instance_types(group: Spec) -> list[str]:
     return [config.get("instanceType", "") for config in group.get("instanceConfigs", ())]
+
+
+def purchase_option(group: Spec) -> str:
+    return str(group.get("purchaseOption") or "ONDEMAND")

@@ -43,6 +43,8 @@ class Situation:
     restoring: bool = False
     # End-of-life dates that replace the built-in ones, by Slurm version.
     end_of_life: Mapping[str, date] = field(default_factory=dict)
+    # The account's quota of clusters in the region, if it has been read.
+    cluster_quota: int | None = None
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,8 @@ Around PCS
     `drain_node` to a token signed with `cluster_key(arn)`. CloudWatch follows the instances, after any
     `set_capacity_history`. CloudTrail has the PCS calls received, and any `add_*`, `edit` or `remove`
     given an `actor=`. There are also `add_log_delivery`, `add_bucket` and `objects(bucket)`.
+    A scaling log that has a delivery follows the instances, and takes more from `log_scaling`. See also
+    `set_console_output`, `set_quota`, `add_capacity_block` and `power_down_node`.
 
 `pcsdash.sandbox.demo.populate` builds the demo fleet, and `load_samples` the published configurations.
 """

@@ -95,6 +95,8 @@ class Behaviour:
     # Nodes
     failed_boot_seconds: float = 0
     """How long an instance of `catalogue.BROKEN_AMI` runs before it shuts itself down."""
+    launch_retry_seconds: float = 0
+    """How often a group whose launches fail tries again. 0: at each read."""
 
     # After a lost reply
     honours_tokens: bool = True

@@ -23,6 +23,7 @@ from pcsdash.sandbox.services import (
     organizations,
     s3,
     secretsmanager,
+    service_quotas,
     slurmrest,
     ssm,
     sts,
@@ -43,6 +44,7 @@ SERVICES = {
     "s3": s3.SERVICE,
     "organizations": organizations.SERVICE,
     "ssm": ssm.SERVICE,
+    "servicequotas": service_quotas.SERVICE,
 }
 """Keyed by the service name in a signature's credential scope."""
 OPERATIONS = frozenset(slurmrest.OPERATIONS.values()).union(*(each.operations for each in SERVICES.values()))
@@ -181,7 +183,7 @@ class Gateway:
         if fault:
             return slurmrest.refusal(500, -1, "Unspecified error")
         with self.lock:
-            reply = slurmrest.answer(world, cluster, route)
+            reply = slurmrest.answer(world, cluster, route, http.path)
             call.applied = True
         self._run_hooks(self.after, call)
         return reply

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from pcsdash.sandbox import catalogue
+from pcsdash.sandbox import catalogue, scaling_log
 from pcsdash.sandbox.model import Json
 from pcsdash.sandbox.state import Capacity, Instance, Job, Kind, Resource
 from pcsdash.sandbox.world import World
@@ -51,12 +51,19 @@ def _wanted(group: Resource) -> int:
         return 0
     nodes, scaling = group.nodes, group.document["scalingConfiguration"]
     demand = max(nodes.demand, len(nodes.drained) + sum(job.reason is None for job in nodes.jobs))
-    return int(min(max(demand, scaling["minInstanceCount"]), scaling["maxInstanceCount"]))
+    wanted = min(max(demand, scaling["minInstanceCount"]), scaling["maxInstanceCount"])
+    if block := nodes.block:
+        wanted = min(wanted, block.size if block.state == "active" else 0)
+    return int(wanted)
 
 
 def _reconcile_group(world: World, group: Resource, wanted: int) -> None:
     nodes, behaviour, moment = group.nodes, world.behaviour, time.time()
     if nodes.boot == "never":
+        if _elapsed(nodes.last_failure, behaviour.launch_retry_seconds, moment):
+            nodes.last_failure = moment
+            for _ in range(wanted):
+                scaling_log.write(group, "LAUNCH_FAILED", nodes.launch_error, moment)
         wanted = 0
     for instance in nodes.running[wanted:]:
         instance.stopping = moment
@@ -74,7 +81,7 @@ def _reconcile_group(world: World, group: Resource, wanted: int) -> None:
             seconds = behaviour.replacement_seconds
             due = not nodes.held and _elapsed(instance.marked, seconds and seconds * instance.turn, moment)
         if due:
-            instance.ended = moment
+            end(group, instance, moment)
     nodes.instances = [
         i for i in nodes.instances if moment - (i.ended or moment) < _TERMINATED_VISIBLE_SECONDS
     ]
@@ -94,6 +101,7 @@ def _mark_outdated(group: Resource, moment: float) -> None:
     outdated = [instance for instance in unmarked if _recipe(instance.group) != _recipe(group.document)]
     for number, instance in enumerate(outdated, 1):
         instance.marked, instance.turn = moment, number / len(outdated)
+        scaling_log.write(group, "PENDING_REPLACEMENT", "NODE_GROUP_UPDATE", moment, instance.id)
 
 
 def _recipe(document: Json) -> list[object]:
@@ -104,7 +112,29 @@ def launch(world: World, group: Resource, moment: float) -> Instance:
     identifier = f"i-0{world.token(16, '0123456789abcdef')}"
     instance = Instance(identifier, next(world.sequence), group.document, moment)
     group.nodes.instances.append(instance)
+    scaling_log.write(group, "LAUNCHED", "SCHEDULER_REQUESTED", moment, identifier)
+    if can_join(group, instance):
+        scaling_log.write(group, "REGISTERED", "REGISTER_SUCCESS", moment, identifier)
+        scaling_log.write(group, "ACTIVE", "BOOTSTRAP_SUCCESS", moment, identifier)
     return instance
+
+
+def end(group: Resource, instance: Instance, moment: float) -> None:
+    instance.ended = moment
+    reason = "SCHEDULER_REQUESTED" if instance.marked is None else "NODE_GROUP_UPDATE"
+    reason = reason if can_join(group, instance) else "BOOTSTRAP_FAILED"
+    scaling_log.write(group, "TERMINATED", reason, moment, instance.id)
+
+
+def console_output(group: Resource, instance: Instance) -> str:
+    lines = ["[    0.000000] Linux version 6.1.0", "cloud-init: running modules:final"]
+    if instance.group.get("amiId") == catalogue.BROKEN_AMI:
+        lines.append("cloud-init: /opt/aws/pcs/bin/pcs_bootstrap_init.sh: No such file or directory")
+    elif not can_join(group, instance):
+        lines.append(
+            "pcs_bootstrap: the role is not authorized to perform: pcs:RegisterComputeNodeGroupInstance"
+        )
+    return "\r\n".join(lines) if group.nodes.console is None else group.nodes.console
 
 
 def template_data(group: Json) -> Json:

@@ -2,11 +2,12 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import Enum
 from typing import Literal, NamedTuple
 
 from pcsdash.sandbox.calls import Call
+from pcsdash.sandbox.catalogue import Template
 from pcsdash.sandbox.model import Json
 
 Boot = Literal["normal", "never", "churn"]
@@ -58,6 +59,20 @@ class Job(NamedTuple):
     """Why the job stays pending even if a node is free."""
 
 
+class Block(NamedTuple):
+    """A Capacity Block."""
+
+    id: str
+    size: int
+    starts: datetime
+    ends: datetime
+
+    @property
+    def state(self) -> str:
+        now = datetime.now(UTC)
+        return "scheduled" if now < self.starts else "active" if now < self.ends else "expired"
+
+
 @dataclass(slots=True)
 class Nodes:
     """What runs in one node group."""
@@ -70,6 +85,13 @@ class Nodes:
     held: bool = False
     """Long jobs keep outdated instances from being replaced."""
     seen: bool = False
+    powering_down: set[int] = field(default_factory=set)
+    launch_error: str = "INSUFFICIENT_CAPACITY"
+    """The reason that is logged while `boot` is "never"."""
+    last_failure: float = 0
+    console: str | None = None
+    """Replaces the console output of each instance."""
+    block: Block | None = None
 
     @property
     def running(self) -> list[Instance]:
@@ -126,6 +148,9 @@ class Resource:
     capacity: list[Capacity] = field(default_factory=list)
     """For a cluster, a sample from each time that its capacity changed."""
     secret: Secret | None = None
+    scaling_log_group: str = ""
+    scaling_log: list[tuple[int, str]] = field(default_factory=list)
+    """Each record's time in milliseconds, and its JSON."""
 
     @property
     def arn(self) -> str:
@@ -174,6 +199,9 @@ class Region:
     images: dict[str, Json | None] = field(default_factory=dict)
     """By ID, the AMIs that only this region has. None stands for one that was deregistered."""
     parameters: dict[str, str] = field(default_factory=dict)
+    quotas: dict[str, int] = field(default_factory=dict)
+    templates: dict[str, Template] = field(default_factory=dict)
+    """By ID, the launch templates that only this region has."""
     enabled: bool = True
 
     @property

@@ -4,12 +4,13 @@ import time
 from collections.abc import Iterable
 from datetime import datetime
 
-from pcsdash.sandbox import nodes
+from pcsdash.sandbox import nodes, scaling_log
+from pcsdash.sandbox.catalogue import Template
 from pcsdash.sandbox.model import Json
 from pcsdash.sandbox.pcs.queues import group_ids
 from pcsdash.sandbox.seeding import Seeding, locate, resource_at
 from pcsdash.sandbox.services import ec2_instances, logs, s3, secretsmanager
-from pcsdash.sandbox.state import Boot, Bucket, Capacity, Job
+from pcsdash.sandbox.state import Block, Boot, Bucket, Capacity, Job
 
 _CHURN_HISTORY_MINUTES = (50, 40, 30, 20, 10)
 
@@ -27,21 +28,21 @@ class Surroundings(Seeding):
         with self.world() as world:
             resource_at(world, group_arn).nodes.demand = count
 
-    def set_boot(self, group_arn: str, boot: Boot) -> None:
+    def set_boot(self, group_arn: str, boot: Boot, reason: str = "INSUFFICIENT_CAPACITY") -> None:
         """Set how instances boot. With "never" none runs. With "churn" they keep being replaced.
 
-        "churn" also adds an hour's history of replaced instances.
+        "churn" also adds an hour's history of replaced instances. `reason` is what "never" logs.
         """
         if boot not in ("normal", "never", "churn"):
             raise ValueError(f"{boot!r} is not a way to boot. Choose from: normal, never, churn.")
         with self.world() as world:
             group = resource_at(world, group_arn)
-            group.nodes.boot = boot
+            group.nodes.boot, group.nodes.launch_error = boot, reason
             if boot == "churn":
                 group.nodes.seen = True
                 for minutes in _CHURN_HISTORY_MINUTES:
                     instance = nodes.launch(world, group, time.time() - minutes * 60)
-                    instance.ended = instance.launched + 9 * 60
+                    nodes.end(group, instance, instance.launched + 9 * 60)
 
     def replace_nodes(self, group_arn: str, count: int | None = None) -> None:
         """Replace the instances that a change has made outdated: all of them, or the first `count`."""
@@ -49,7 +50,7 @@ class Surroundings(Seeding):
             group = resource_at(world, group_arn)
             nodes.reconcile(world, group.cluster)
             for instance in [each for each in group.nodes.running if each.marked is not None][:count]:
-                instance.ended = time.time()
+                nodes.end(group, instance, time.time())
 
     def add_jobs(
         self,
@@ -77,6 +78,42 @@ class Surroundings(Seeding):
     def drain_node(self, group_arn: str, reason: str, number: int = 1) -> None:
         with self.world() as world:
             resource_at(world, group_arn).nodes.drained[number] = reason
+
+    def power_down_node(self, group_arn: str, number: int = 1) -> None:
+        """As `scontrol update State=POWER_DOWN_ASAP` does, while the node's jobs still run."""
+        with self.world() as world:
+            resource_at(world, group_arn).nodes.powering_down.add(number)
+
+    def log_scaling(self, group_arn: str, status: str, reason: str, *times: datetime) -> None:
+        """Add a record to the scaling log for each time. The log must have a delivery."""
+        with self.world() as world:
+            for moment in times:
+                scaling_log.write(resource_at(world, group_arn), status, reason, moment.timestamp())
+
+    def set_console_output(self, group_arn: str, text: str) -> None:
+        with self.world() as world:
+            resource_at(world, group_arn).nodes.console = text
+
+    def set_quota(self, code: str, vcpus: int, account: str | None = None, region: str | None = None) -> None:
+        """The cluster quota is `behaviour.max_clusters`."""
+        with self.world() as world:
+            locate(world, account, region).quotas[code] = vcpus
+
+    def add_capacity_block(self, group_arn: str, size: int, starts: datetime, ends: datetime) -> str:
+        """Give the group a block, and a launch template that names it. Returns the reservation's ID."""
+        with self.world() as world:
+            group, digits = resource_at(world, group_arn), world.token(16, "0123456789abcdef")
+            block = group.nodes.block = Block(f"cr-0{digits}", size, starts, ends)
+            target = {"CapacityReservationTarget": {"CapacityReservationId": block.id}}
+            data = {
+                "InstanceType": group.document["instanceConfigs"][0]["instanceType"],
+                "InstanceMarketOptions": {"MarketType": "capacity-block"},
+                "CapacityReservationSpecification": target,
+            }
+            group.region.templates[f"lt-0{digits}"] = Template(f"{group.name}-block", [data])
+            template = {"id": f"lt-0{digits}", "version": "1"}
+            self.edit(group_arn, purchaseOption="CAPACITY_BLOCK", customLaunchTemplate=template)
+            return block.id
 
     def set_capacity_history(self, cluster_arn: str, samples: Iterable[tuple[datetime, int, int]]) -> None:
         """Set CloudWatch's history, as (since, actual, used). Current values still follow the instances."""

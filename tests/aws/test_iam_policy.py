@@ -6,6 +6,7 @@ import re
 import botocore.session
 
 from pcsdash.aws import permissions
+from pcsdash.aws.calls import SDK_NAMES
 from pcsdash.pcs.kinds import Kind, Operation
 from tests.support.programs import ROOT
 
@@ -58,16 +59,18 @@ def test_every_call_is_an_operation_of_its_service():
     session = botocore.session.get_session()
     services = {action.partition(":")[0] for action in permissions.CALLABLE}
     known = {
-        f"{name}:{each}" for name in services for each in session.get_service_model(name).operation_names
+        f"{name}:{each}"
+        for name in services
+        for each in session.get_service_model(SDK_NAMES.get(name, name)).operation_names
     }
     assert known >= permissions.CALLABLE
 
 
 def test_only_the_write_policy_and_the_bucket_statement_can_change_anything():
     actions = granted(permissions.read_policy(), permissions.optional_policy())
-    assert {each for each in actions if not re.search(":(List|Get|Describe|Lookup|Simulate)", each)} == {
-        "s3:PutObject"
-    }
+    assert {
+        each for each in actions if not re.search(":(List|Get|Filter|Describe|Lookup|Simulate)", each)
+    } == {"s3:PutObject"}
 
 
 def test_no_client_is_made_past_that_check():

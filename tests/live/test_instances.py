@@ -29,7 +29,11 @@ def test_one_query_counts_a_region_and_no_pcs_call_is_added(fleet, sandbox, sync
     survey()
     assert sorted(call.operation for call in sandbox.calls) == [
         "DescribeDeliverySources",
+        "DescribeInstanceTypes",
         "DescribeInstances",
+        "GetAWSDefaultServiceQuota",
+        "GetServiceQuota",
+        "GetServiceQuota",
     ]
     client = client_for(viewer)
     assert "compute 5 2 8" in words(client.get(page_of(fleet.cluster, "nodes")))

@@ -94,6 +94,7 @@ def test_the_cluster_page_takes_no_more_queries_for_more_groups(
     fleet, slurm_view, live, sandbox, sync, client_for, admin
 ):
     client, page = client_for(admin), page_of(fleet.cluster)
+    live()
     before = queries_for(client, page)
     for number in range(5):
         sandbox.add_node_group(fleet.cluster, f"more-{number}", scaling=(2, 2))

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from pcsdash.audit.log import transaction
 from pcsdash.fleet.findings.rules import Snapshot, findings_in
-from pcsdash.fleet.models import Location
+from pcsdash.fleet.models import Limits, Location
 from pcsdash.fleet.problems import FINDINGS_SOURCE, Finding, is_reconciled, reconcile
 
 
@@ -23,5 +23,6 @@ def evaluate_all() -> None:
 
 def _findings(location: Location) -> list[Finding]:
     resources = list(location.resources.live().defer("document", "expected_edits").order_by("name", "pk"))
-    today = timezone.now().date()
-    return findings_in(Snapshot(location.region, resources, today, settings.END_OF_LIFE, location.synced_at))
+    times = (timezone.now().date(), settings.END_OF_LIFE, location.synced_at)
+    limits = Limits.of(location.pk)
+    return findings_in(Snapshot(location.region, resources, *times, limits.quotas, limits.sizes))

@@ -61,6 +61,32 @@ _KNOWN = {
         "Make a version of the template that gives them in one place, and point the node group at it.",
         "working-with_cng_update",
     ),
+    r"must specify at least 1 security group": _known(
+        "Neither the node group nor its launch template names a security group.",
+        "Give the node group a security group, or use a template version that has one.",
+        "working-with_cng_instance-settings",
+    ),
+    r"has no image ID set, and the request doesn.t specify an amiId": _known(
+        "Neither the node group nor its launch template names an AMI.",
+        "Give the node group an AMI, or use a template version that has one.",
+        "working-with_cng_instance-settings",
+    ),
+    r"Cannot use securityGroupIds with a launch template that defines NetworkInterfaces": _known(
+        "The launch template defines network interfaces, as for EFA, so the node group cannot have security "
+        "groups of its own.",
+        "Remove the node group's security groups, and name them on each of the template's interfaces.",
+        "working-with_cng_instance-settings",
+    ),
+    r"couldn.t find the key pair you specified in sshKeyName": _known(
+        "This account has no key pair of that name in the region.",
+        "Correct the name, or import the key pair into the region.",
+        "working-with_cng_instance-settings",
+    ),
+    r"don.t have permission to perform ec2:DescribeKeyPairs": _known(
+        "PCS looks the key pair up with the caller's permissions, which lack ec2:DescribeKeyPairs.",
+        "Attach the current write policy to the role that pcsdash uses in this account.",
+        "working-with_cng_instance-settings",
+    ),
     r"1 or more required parameters are missing": _known(
         "AWS does not say which. It has been seen to answer so for a new cluster with no security group.",
         "Check that the request names both a subnet and a security group.",

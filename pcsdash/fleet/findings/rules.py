@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from pcsdash.pcs.facts import group_ids, is_default_queue, version_of
 from pcsdash.pcs.fields import MAXIMUM, MINIMUM, own_tags
 from pcsdash.pcs.kinds import ACTIVE, SUSPENDED, UPDATE_FAILED, Kind, has_failed, in_transition
 from pcsdash.pcs.paths import dig
-from pcsdash.pcs.quotas import INSTANCE_LIMITS, QUOTAS, TAG_QUOTA
+from pcsdash.pcs.quotas import CLUSTER_QUOTA, INSTANCE_LIMITS, QUOTAS, TAG_QUOTA, Size, vcpus_needed
 from pcsdash.prose import listed
 from pcsdash.slurm import versions
 
@@ -24,6 +24,7 @@ UPDATES_BLOCKED = "UpdatesBlocked"
 _IN_SERVICE = (ACTIVE, "UPDATING", UPDATE_FAILED)
 _STOPPED = (SUSPENDED, "DELETING")
 _NEVER_LAUNCHES = ("CREATE_FAILED", "DELETING", "DELETE_FAILED")
+CANNOT_LAUNCH = (*_NEVER_LAUNCHES, SUSPENDED)
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Snapshot:
     today: date
     end_of_life: Mapping[str, date]
     synced_at: datetime | None = None
+    quotas: Mapping[str, int] = field(default_factory=dict)  # those that have been read, by code
+    sizes: Mapping[str, Size] = field(default_factory=dict)
 
     @cached_property
     def clusters(self) -> list[Resource]:
@@ -52,8 +55,9 @@ class Snapshot:
 
 
 def findings_in(region: Snapshot) -> list[Finding]:
-    rules = (_end_of_life, _stuck, _no_capacity, _default_queues, _blocked, _quotas, _static_nodes, _tags)
-    return [finding for rule in rules for finding in rule(region)]
+    rules = (_end_of_life, _stuck, _no_capacity, _default_queues, _blocked)
+    limits = (_cluster_quota, _quotas, _vcpu_quotas, _static_nodes, _tags)
+    return [finding for rule in (*rules, *limits) for finding in rule(region)]
 
 
 def _warning(resource: Resource | None, code: str, message: str, advice: str) -> Finding:
@@ -159,23 +163,40 @@ def _blocked(region: Snapshot) -> Iterator[Finding]:
             )
 
 
+def _is_near_default(count: int, kind: Kind) -> bool:
+    """Above the default, the quota has been raised to an unknown value."""
+    return QUOTAS[kind] - 1 <= count <= QUOTAS[kind]
+
+
+def _cluster_quota(region: Snapshot) -> Iterator[Finding]:
+    count, quota = len(region.clusters), region.quotas.get(CLUSTER_QUOTA)
+    there_are = f"There are {count} clusters in {region.name}"
+    advice = (
+        f"Ask for more in Service Quotas ({CLUSTER_QUOTA}), or delete a cluster: suspended ones count too."
+    )
+    if quota is not None and count >= max(quota - 1, 1):
+        yield _warning(None, "NearClusterQuota", f"{there_are}, and the quota is {quota}.", advice)
+    elif quota is None and _is_near_default(count, Kind.CLUSTER):
+        message = f"{there_are}, and the default quota is {QUOTAS[Kind.CLUSTER]}."
+        advice += " To have pcsdash read the real quota, allow it servicequotas:GetServiceQuota."
+        yield _warning(None, "NearClusterQuota", message, advice)
+
+
+def _vcpu_quotas(region: Snapshot) -> Iterator[Finding]:
+    groups = (each for each in region.resources if each.kind == Kind.NODE_GROUP)
+    specs = (group.spec for group in groups if group.status not in CANNOT_LAUNCH)
+    for quota, needed in sorted(vcpus_needed(specs, region.sizes).items()):
+        if needed > (allowed := region.quotas.get(quota.code, needed)):
+            message = quota.shortfall(region.name, needed, allowed)
+            yield Finding(
+                "VcpuQuotaTooLow", message, None, quota.code, Problem.Severity.WARNING, quota.remedy
+            )
+
+
 def _quotas(region: Snapshot) -> Iterator[Finding]:
-    """Find counts near a default quota. Above the default, the quota has been raised to an unknown value."""
-
-    def is_close(count: int, kind: Kind) -> bool:
-        return QUOTAS[kind] - 1 <= count <= QUOTAS[kind]
-
-    if is_close(count := len(region.clusters), Kind.CLUSTER):
-        yield _warning(
-            None,
-            "NearClusterQuota",
-            f"There are {count} clusters in {region.name}, and the default quota is {QUOTAS[Kind.CLUSTER]}.",
-            "Ask for more in Service Quotas (L-0ADE95E3), or delete a cluster: suspended ones count too. "
-            "If the quota has been raised already, mute this.",
-        )
     for cluster in region.clusters:
         for kind, code in ((Kind.NODE_GROUP, "NearNodeGroupQuota"), (Kind.QUEUE, "NearQueueQuota")):
-            if is_close(count := len(region.children(cluster, kind)), kind):
+            if _is_near_default(count := len(region.children(cluster, kind)), kind):
                 yield _warning(
                     cluster,
                     code,

@@ -18,6 +18,8 @@ class Evidence(models.Model):
     read_at = models.DateTimeField(null=True)  # when the last successful read began
     # By instance ID, the fields of `changes.health.Node` that this source knows. Times are in ISO format.
     nodes = models.JSONField(default=dict)
+    # The group's launches that have failed since its last success, as `changes.health.FailedLaunches`.
+    failed_launches = models.JSONField(default=list)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["resource", "source"], name="one_evidence_per_source")]

@@ -16,7 +16,7 @@ from pcsdash.pcs.fields import (
 )
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.paths import dig
-from pcsdash.pcs.quotas import INSTANCE_LIMITS, QUOTAS, TAG_QUOTA
+from pcsdash.pcs.quotas import CLUSTER_QUOTA, INSTANCE_LIMITS, QUOTAS, TAG_QUOTA
 from pcsdash.pcs.review.questions import before_and_after, cluster_after, is_create, staying, touches
 from pcsdash.pcs.review.verdicts import Verdicts, inform, refuse, refuse_value, warn
 from pcsdash.pcs.situation import Situation
@@ -69,8 +69,14 @@ def _room(situation: Situation) -> Verdicts:
         yield refuse(
             "duplicate_name", f"There is already a {kind.label} named {name} in {place}. Choose another."
         )
-    if len(peers) >= QUOTAS[kind]:
-        way = "in Service Quotas (L-0ADE95E3)" if is_cluster else "with a support case"
+    way = f"in Service Quotas ({CLUSTER_QUOTA})" if is_cluster else "with a support case"
+    if (quota := situation.cluster_quota) is not None:
+        if len(peers) >= quota:
+            yield warn(
+                "quota",
+                f"There are {len(peers)} clusters in {place}, and the quota is {quota}. Raise it {way}.",
+            )
+    elif len(peers) >= QUOTAS[kind]:
         yield warn(
             "quota",
             f"There are {len(peers)} {kind.label}s in {place}, and the default quota is {QUOTAS[kind]}. "

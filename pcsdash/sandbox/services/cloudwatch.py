@@ -1,7 +1,7 @@
 """The AWS/PCS metrics, calculated for each minute from each cluster's capacity."""
 
 import time
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from statistics import fmean
@@ -81,8 +81,12 @@ def _series(request: Request, query: Json) -> Iterator[tuple[int, float]]:
     start += max(int(times[0]) - start, 0) // period * period
     for moment in range(start, end, period):
         # Each minute has the capacity at its end.
-        counts = (bisect_left(times, minute + 60) for minute in range(moment, min(moment + period, end), 60))
-        if values := [measure(cluster.capacity[count - 1]) for count in counts if count]:
+        ends = range(moment + 60, min(moment + period, end) + 60, 60)
+        values: list[float] = []
+        for number in range(max(bisect_left(times, ends[0]) - 1, 0), bisect_left(times, ends[-1])):
+            until = bisect_right(ends, times[number + 1]) if number + 1 < len(times) else len(ends)
+            values += [measure(cluster.capacity[number])] * (until - bisect_right(ends, times[number]))
+        if values:
             yield moment, float(_STATISTICS[statistic](values))
 
 

@@ -1,17 +1,18 @@
 """EC2's Describe calls for what node groups are made from, and for their instances."""
 
+import base64
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from pcsdash.sandbox import catalogue
+from pcsdash.sandbox import catalogue, nodes
 from pcsdash.sandbox.errors import AwsError
 from pcsdash.sandbox.instance_types import INSTANCE_TYPES, InstanceType
 from pcsdash.sandbox.model import Json
 from pcsdash.sandbox.protocols import Ec2Protocol
 from pcsdash.sandbox.service import Codes, Request, Service, page
 from pcsdash.sandbox.services.ec2_instances import instances_of
-from pcsdash.sandbox.state import Region
+from pcsdash.sandbox.state import Kind, Region, Resource
 
 CODES = Codes(
     invalid="InvalidParameterValue",
@@ -141,9 +142,8 @@ def describe_launch_templates(request: Request) -> Json:
 
 def describe_launch_template_versions(request: Request) -> Json:
     named = request.params.get("LaunchTemplateId") or request.params.get("LaunchTemplateName")
-    templates = {
-        key: each for key, each in catalogue.LAUNCH_TEMPLATES.items() if named in (None, key, each.name)
-    }
+    known = catalogue.LAUNCH_TEMPLATES | request.region.templates
+    templates = {key: each for key, each in known.items() if named in (None, key, each.name)}
     if not templates:
         raise AwsError("InvalidLaunchTemplateId.NotFound", f"The launch template '{named}' does not exist")
     wanted = request.params.get("Versions", [])
@@ -260,6 +260,44 @@ def describe_instances(request: Request) -> Json:
     return _paged(request, "Reservations", reservations)
 
 
+def _node_groups(region: Region) -> Iterator[Resource]:
+    return (group for cluster in region.clusters.values() for group in cluster.live_children(Kind.NODE_GROUP))
+
+
+def get_console_output(request: Request) -> Json:
+    wanted = request.params["InstanceId"]
+    for group in _node_groups(request.region):
+        if instance := next((each for each in group.nodes.instances if each.id == wanted), None):
+            output = base64.b64encode(nodes.console_output(group, instance).encode()).decode()
+            return {"InstanceId": wanted, **({"Output": output} if output else {})}
+    raise AwsError("InvalidInstanceID.NotFound", f"The instance ID '{wanted}' does not exist")
+
+
+def describe_capacity_reservations(request: Request) -> Json:
+    found = []
+    for group in _node_groups(request.region):
+        if block := group.nodes.block:
+            nodes.reconcile(request.world, group.cluster)
+            found.append(
+                {
+                    "CapacityReservationId": block.id,
+                    "OwnerId": request.region.account,
+                    "ReservationType": "capacity-block",
+                    "State": block.state,
+                    "InstanceType": group.document["instanceConfigs"][0]["instanceType"],
+                    "AvailabilityZone": f"{request.region.name}a",
+                    "TotalInstanceCount": block.size,
+                    "AvailableInstanceCount": block.size - len(group.nodes.running),
+                    "StartDate": block.starts,
+                    "EndDate": block.ends,
+                    "EndDateType": "limited",
+                }
+            )
+    code = "InvalidCapacityReservationId.NotFound"
+    found = _chosen(request, found, "CapacityReservationIds", "CapacityReservationId", code)
+    return _paged(request, "CapacityReservations", _filtered(request, found, {"state": "State"}))
+
+
 SERVICE = Service(
     "ec2",
     Ec2Protocol(),
@@ -273,5 +311,7 @@ SERVICE = Service(
         "DescribeKeyPairs": describe_key_pairs,
         "DescribeImages": describe_images,
         "DescribeInstances": describe_instances,
+        "GetConsoleOutput": get_console_output,
+        "DescribeCapacityReservations": describe_capacity_reservations,
     },
 )

@@ -1,7 +1,8 @@
-"""CloudWatch Logs' delivery calls: sources, destinations and the deliveries that join them."""
+"""CloudWatch Logs: sources, destinations, the deliveries that join them, and the scaling logs."""
 
 from collections.abc import Iterable
 
+from pcsdash.sandbox import nodes
 from pcsdash.sandbox.errors import AwsError
 from pcsdash.sandbox.model import Json
 from pcsdash.sandbox.protocols import JsonProtocol
@@ -59,6 +60,10 @@ def join(world: World, region: Region, source_name: str, destination_arn: str) -
         raise AwsError("ResourceNotFoundException", "The delivery source or destination does not exist.")
     if (source_name, destination_arn) in region.log_deliveries:
         raise AwsError("ConflictException", "The delivery already exists.")
+    source, target = region.log_sources[source_name], destination["deliveryDestinationConfiguration"]
+    _, is_log_group, name = target["destinationResourceArn"].partition(":log-group:")
+    if source["logType"] == "PCS_SCALING_LOGS" and is_log_group:
+        world.resources[source["resourceArns"][0]].scaling_log_group = name.removesuffix(":*")
     identifier = world.token(16)
     region.log_deliveries[source_name, destination_arn] = {
         "id": identifier,
@@ -116,6 +121,27 @@ def describe_deliveries(request: Request) -> Json:
     )
 
 
+def filter_log_events(request: Request) -> Json:
+    params = request.params
+    if "filterPattern" in params:
+        raise AwsError("InvalidParameterException", "The sandbox has no filter patterns.")
+    events = []
+    for cluster in request.region.clusters.values():
+        stream = f"AWSLogs/PCS/{cluster.id}/node_lifecycle.log"
+        is_asked_for = stream.startswith(params.get("logStreamNamePrefix", ""))
+        if is_asked_for and cluster.scaling_log_group == params.get("logGroupName"):
+            if "nextToken" not in params:
+                nodes.reconcile(request.world, cluster)
+            events += [
+                {"logStreamName": stream, "timestamp": time, "message": message}
+                for time, message in cluster.scaling_log
+                if params.get("startTime", 0) <= time <= params.get("endTime", time)
+            ]
+    events.sort(key=lambda event: event["timestamp"])
+    shown, more = page(request, CODES, events, params.get("limit", 10_000), "nextToken")
+    return {"events": shown, **more}
+
+
 SERVICE = Service(
     "logs",
     JsonProtocol("1.1"),
@@ -124,6 +150,7 @@ SERVICE = Service(
         "DescribeDeliverySources": describe_delivery_sources,
         "DescribeDeliveryDestinations": describe_delivery_destinations,
         "DescribeDeliveries": describe_deliveries,
+        "FilterLogEvents": filter_log_events,
         "CreateLogGroup": create_log_group,
         "PutDeliverySource": put_delivery_source,
         "PutDeliveryDestination": put_delivery_destination,

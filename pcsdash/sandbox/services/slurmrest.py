@@ -20,7 +20,13 @@ from pcsdash.sandbox.services.secretsmanager import key_of
 from pcsdash.sandbox.state import Job, Kind, Resource
 from pcsdash.sandbox.world import World
 
-OPERATIONS = {"openapi": "SlurmOpenApi", "ping": "SlurmPing", "jobs": "SlurmJobs", "nodes": "SlurmNodes"}
+OPERATIONS = {
+    "openapi": "SlurmOpenApi",
+    "ping": "SlurmPing",
+    "jobs": "SlurmJobs",
+    "job": "SlurmJob",
+    "nodes": "SlurmNodes",
+}
 """The operation name of each route, as used in the call log and for faults."""
 
 _IDENTITY = {"name", "gecos", "dir", "shell", "gids"}
@@ -38,8 +44,8 @@ def route(world: World, request: HttpRequest) -> str | None:
         return None
     if request.path.rstrip("/") in ("/openapi/v3", "/openapi", "/openapi.json"):
         return "openapi"
-    match = re.fullmatch(r"/slurm/([^/]+)/(ping|jobs|nodes)/?", request.path)
-    return match[2] if match and match[1] in world.behaviour.slurm_api_versions else None
+    match = re.fullmatch(r"/slurm/([^/]+)/(?:(ping|jobs|nodes)/?|(job)/[^/]+)", request.path)
+    return match[2] or match[3] if match and match[1] in world.behaviour.slurm_api_versions else None
 
 
 def authenticate(world: World, request: HttpRequest) -> Resource | None:
@@ -67,7 +73,7 @@ def refusal(status: int, number: int, error: str) -> HttpReply:
     return _reply(status, {"errors": errors, "warnings": []})
 
 
-def answer(world: World, cluster: Resource, name: str) -> HttpReply:
+def answer(world: World, cluster: Resource, name: str, path: str = "") -> HttpReply:
     if name == "openapi":
         versions = world.behaviour.slurm_api_versions
         paths: Json = {f"/slurm/{version}/{view}/": {"get": {}} for version in versions for view in _VIEWS}
@@ -79,7 +85,13 @@ def answer(world: World, cluster: Resource, name: str) -> HttpReply:
     major, _, minor = cluster.version.partition(".")
     version = {"major": major, "minor": minor, "micro": "1"}
     meta = {"slurm": {"cluster": cluster.name, "release": f"{cluster.version}.1", "version": version}}
-    return _reply(200, _VIEWS[name](cluster) | {"meta": meta, "errors": [], "warnings": []})
+    if name != "job":
+        view = _VIEWS[name](cluster)
+    elif jobs := [job for job in _jobs(cluster)["jobs"] if path.endswith(f"/{job['job_id']}")]:
+        view = {"jobs": jobs}
+    else:
+        return refusal(404, 2017, "Invalid job id specified")
+    return _reply(200, view | {"meta": meta, "errors": [], "warnings": []})
 
 
 def _reply(status: int, body: Json) -> HttpReply:
@@ -140,6 +152,8 @@ def _nodes(cluster: Resource) -> Json:
                 *(["DRAIN"] if reason else []),
                 *([] if number in running else ["POWERED_DOWN"]),
             ]
+            if number in group.nodes.powering_down:
+                flags += ["DRAIN", "POWER_DOWN"]
             if number in running and not nodes.can_join(group, running[number]):
                 flags += ["POWERING_UP", "NOT_RESPONDING"]
             listed.append(

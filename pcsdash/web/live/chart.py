@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from pcsdash.aws.capacity import PERIOD_SECONDS
 from pcsdash.live.panels import ChangeMark
-from pcsdash.live.surveys import CAPACITY_SPAN
+from pcsdash.live.readers import CAPACITY_SPAN
 
 LEFT, RIGHT, TOP, BOTTOM = 40, 712, 22, 150
 _TICK_SECONDS = 4 * 3600

@@ -13,7 +13,7 @@ from pcsdash.access.models import Role, User
 from pcsdash.access.scope import require, scoped
 from pcsdash.changes.models import Change
 from pcsdash.fleet.models import Resource
-from pcsdash.live import checklists, jobs, panels, progress, surveys
+from pcsdash.live import checklists, jobs, panels, progress, readers
 from pcsdash.live.log_delivery import aws_command
 from pcsdash.live.models import Checklist, Procedure, Topic
 from pcsdash.pcs.kinds import Kind
@@ -87,7 +87,7 @@ def checklist_page(request: UserRequest, pk: int) -> HttpResponse:
     checklist = _find(request.user, pk)
     cluster, groups = checklist.cluster, progress.groups_of(checklist.cluster)
     witness = progress.witness(checklist)
-    secret = {"secret-id": surveys.secret_of(cluster).get("secretArn", "")}
+    secret = {"secret-id": readers.secret_of(cluster).get("secretArn", "")}
     pending = witness.data.get("pending") if witness and witness.topic == Topic.SECRET else None
     unstick = secret | {"version-stage": "AWSPENDING", "remove-from-version-id": pending or ""}
     context = {

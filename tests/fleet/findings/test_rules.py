@@ -160,7 +160,7 @@ def test_nothing_is_written_when_nothing_has_changed(sandbox, found):
     sandbox.calls.clear()
     with CaptureQueriesContext(connection) as queries:
         evaluate_all()
-    assert [query["sql"].split()[0] for query in queries] == ["SELECT"] * 3
+    assert [query["sql"].split()[0] for query in queries] == ["SELECT"] * 4
     assert sandbox.calls == []
 
 

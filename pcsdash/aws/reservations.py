@@ -1,0 +1,59 @@
+"""Capacity reservations, and the launch templates that name them."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from pcsdash.aws.calls import Place, call, pages
+from pcsdash.aws.errors import Refused
+from pcsdash.pcs.paths import dig
+
+_TARGET = ("CapacityReservationSpecification", "CapacityReservationTarget", "CapacityReservationId")
+
+
+@dataclass(frozen=True)
+class Reservation:
+    id: str
+    state: str
+    is_block: bool
+    instance_type: str
+    zone: str
+    size: int | None  # None if EC2 gives 0, as it may before a block starts and after it ends
+    used: int
+    starts_at: datetime | None
+    ends_at: datetime | None
+
+
+def reservation_named_by(place: Place, template_id: str, version: str) -> str:
+    """The reservation's ID, or "" if the template names none or no longer exists."""
+    try:
+        reply = call(
+            place, "ec2:DescribeLaunchTemplateVersions", LaunchTemplateId=template_id, Versions=[version]
+        )
+    except Refused as error:
+        if error.code.startswith("InvalidLaunchTemplate"):
+            return ""
+        raise
+    ids = (dig(each.get("LaunchTemplateData", {}), _TARGET) for each in reply["LaunchTemplateVersions"])
+    return next(ids, None) or ""
+
+
+def list_reservations(place: Place) -> dict[str, Reservation]:
+    """All of the region's, by ID. With `CapacityReservationIds`, one missing ID would fail the call."""
+    return {
+        each["CapacityReservationId"]: Reservation(
+            id=each["CapacityReservationId"],
+            state=each["State"],
+            is_block=each.get("ReservationType") == "capacity-block",
+            instance_type=each.get("InstanceType", ""),
+            zone=each.get("AvailabilityZone", ""),
+            size=each.get("TotalInstanceCount") or None,
+            used=each.get("TotalInstanceCount", 0) - each.get("AvailableInstanceCount", 0),
+            starts_at=_utc(each.get("StartDate")),
+            ends_at=_utc(each.get("EndDate")),
+        )
+        for each in pages(place, "ec2:DescribeCapacityReservations", "CapacityReservations", MaxResults=1000)
+    }
+
+
+def _utc(time: datetime | None) -> datetime | None:
+    return time and time.astimezone(UTC)
