@@ -65,6 +65,10 @@ class User(AbstractUser):
     sso_identity = models.TextField(blank=True)
     totp_required = models.BooleanField(default=False)
     sessions_ended_at = models.DateTimeField(null=True, blank=True)
+    extra_columns = models.JSONField(default=dict, blank=True, db_default={})  # by kind of resource
+    # When they last looked at the overview, and when their visit before that one ended.
+    overview_seen_at = models.DateTimeField(null=True, blank=True)
+    last_visit_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
         constraints = [

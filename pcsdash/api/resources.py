@@ -9,6 +9,8 @@ from pcsdash.access.models import Role
 from pcsdash.access.scope import scoped
 from pcsdash.api import listing
 from pcsdash.api.guard import ApiRequest, needs
+from pcsdash.api.schemas import Body
+from pcsdash.fleet import extra_columns
 from pcsdash.fleet.comparison import ORDER, Setting, compare
 from pcsdash.fleet.filtersets import ResourceFilter
 from pcsdash.fleet.findings.versions import versions_in_use
@@ -141,3 +143,23 @@ def list_versions(request: ApiRequest) -> Any:
     It lists the versions that are in use or still supported, oldest first.
     """
     return {"items": versions_in_use(request.user), "next": None}
+
+
+class ColumnsIn(Body):
+    kind: Kind
+    columns: list[str] = Field(description="Any of `running`, `ami`, `owner` and `tag:KEY`")
+
+
+@router.get("columns", response=dict[str, list[str]])
+@needs(Role.VIEWER)
+def get_columns(request: ApiRequest) -> Any:
+    """Show the columns that you have added to each kind's list and its CSV."""
+    return {kind.value: extra_columns.chosen_by(request.user, kind) for kind in Kind}
+
+
+@router.put("columns", response=dict[str, list[str]])
+@needs(Role.VIEWER)
+def choose_columns(request: ApiRequest, body: ColumnsIn) -> Any:
+    """Choose the columns to add to one kind's list and its CSV."""
+    extra_columns.choose(request.user, body.kind, body.columns)
+    return {kind.value: extra_columns.chosen_by(request.user, kind) for kind in Kind}

@@ -150,7 +150,7 @@ class ProblemFilter(StrictFilterSet):
 class IncidentFilter(ProblemFilter):
     """An incident passes whole if one of its problems does. Give it the problems in the user's scope."""
 
-    state = None
+    state = None  # type: ignore[assignment]
     severity = django_filters.ChoiceFilter(
         label="Severity", choices=Problem.Severity.choices, method=lambda rows, *_: rows
     )

@@ -5,7 +5,7 @@ An incident is not stored. It is worked out from the problems each time, so it c
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, IntEnum
@@ -180,6 +180,10 @@ class Incident:
     @property
     def problems(self) -> list[int]:
         return [member.pk for member in self.members]
+
+    def only(self, problems: Container[int]) -> "Incident":
+        """The part of it that these problems make, of which it must have one."""
+        return _grouped([member for member in self.members if member.pk in problems])[0]
 
     @cached_property
     def harm(self) -> Harm:

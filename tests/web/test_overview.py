@@ -4,7 +4,8 @@ import pytest
 from django.utils import timezone
 
 from pcsdash.aws import credentials
-from pcsdash.fleet.models import Location
+from pcsdash.celery import DEFAULT_QUEUE
+from pcsdash.fleet.models import Location, Pulse
 from pcsdash.sandbox import AwsError
 from tests.support.pages import words
 
@@ -76,3 +77,10 @@ def test_sync_now_asks_only_for_the_users_accounts(account, other_account, sync,
     sync()
     assert client_for(outsider).post("/sync/").status_code == 302
     assert [location.account for location in Location.due()] == [other_account]
+
+
+def test_nothing_is_called_well_once_the_workers_have_stopped(said, account, sandbox, sync):
+    sandbox.add_cluster("genomics")
+    sync()
+    Pulse.objects.create(queue=DEFAULT_QUEUE, at=timezone.now() - timedelta(hours=1))
+    assert said() == []

@@ -1,6 +1,7 @@
 """The timeline, and a page for each event."""
 
 from collections import defaultdict
+from datetime import datetime
 from typing import Any
 
 from django.http import HttpResponse
@@ -18,12 +19,15 @@ from pcsdash.reports.attribution import FINDING, OUTSIDE_ACTIONS, finding_of
 from pcsdash.reports.filtersets import EventFilter, actions
 from pcsdash.reports.selection import query_of
 from pcsdash.reports.tables import json_text
+from pcsdash.web.audit.happenings import happenings, leading, one_by_one, with_clusters
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.lists import page_of
 from pcsdash.web.refusals import shown
 
 # A fixed list for users who may see only part of the log. Its real actions would reveal hidden events.
 _NOUNS = ("account", "change", "problem", "resource", "role", "step", "sync")
+# Whoever uses one of these filters wants the events themselves.
+_SEEKING = ("q", "action", "outcome", "change")
 
 
 def action_choices(user: User) -> dict[str, list[str]]:
@@ -38,11 +42,20 @@ def action_choices(user: User) -> dict[str, list[str]]:
 
 @needs(Role.VIEWER)
 def event_list(request: UserRequest) -> HttpResponse:
-    events = scoped(request.user, Event.objects.defer("detail"))
-    filters = EventFilter(request.GET, events)
+    filters = EventFilter(request.GET, scoped(request.user, Event.objects.all()))
+    is_whole = request.GET.get("show") == "all" or any(request.GET.get(name) for name in _SEEKING)
+    # Only a CloudTrail finding has an outside change's caller as its actor.
+    leads = (
+        with_clusters(filters.qs)
+        if is_whole
+        else leading(filters.qs, with_findings=bool(request.GET.get("actor")))
+    )
+    page = page_of(request, leads, ["-id"])
     context = {
         "form": filters.form,
-        "page": page_of(request, filters.qs, ["-id"]),
+        "page": page,
+        "rows": one_by_one(page.items) if is_whole else happenings(request.user, page.items, filters.qs),
+        "is_whole": is_whole,
         "query": query_of(request.GET),
         "accounts": scoped(request.user, Account.objects.all()),
         "actions": action_choices(request.user),
@@ -66,10 +79,27 @@ def event_page(request: UserRequest, pk: int) -> HttpResponse:
         },
         "finding": event if event.action == FINDING else finding_of(event),
     }
+    if resource := context["resource"]:
+        context["before"] = _moment_before(resource, event)
     if event.action in OUTSIDE_ACTIONS:
         context["since"] = event.since
         context["reverts"] = changes.filter(reverts_event=event.pk).exclude(applied_at=None)
     return render(request, "audit/event.html", context)
+
+
+def _moment_before(resource: Resource, event: Event) -> datetime | None:
+    """When the resource took the state that the event ended, unless pcsdash first saw it then."""
+    revisions = resource.revisions.values_list("at", flat=True).order_by("-at", "-pk")
+    if event.action == FINDING:
+        event = Event.objects.filter(pk=event.detail["event"]).first() or event
+    if event.change_id:
+        # A step's last event comes after its values have shown, so go back to before its first call.
+        calls = Event.objects.filter(change_id=event.change_id, arn=event.arn, action="step.sending")
+        began = calls.filter(id__lte=event.pk).order_by("id").first() or event
+        return revisions.filter(at__lte=began.time).first()
+    # The read that logged one of these stored the new state just before.
+    is_move = event.action in (*OUTSIDE_ACTIONS, "resource.status", "resource.discovered")
+    return next(iter(revisions.filter(at__lte=event.time)[int(is_move) : 2]), None)
 
 
 @needs(Role.OPERATOR)

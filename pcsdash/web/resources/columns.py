@@ -1,19 +1,26 @@
 """The columns of the three resource lists. The page and its CSV show the same ones."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
-from django.db.models import Count
+from django.db.models import Count, Q, prefetch_related_objects
 from django.urls import reverse
+from django.utils.text import capfirst
 
+from pcsdash.fleet.conditions import spec_text
+from pcsdash.fleet.extra_columns import TAG_PREFIX
+from pcsdash.fleet.incidents import Incident, Member, incidents_in, worst_by_resource
 from pcsdash.fleet.models import Problem, Resource
+from pcsdash.fleet.ownership import owner_of
 from pcsdash.pcs.facts import filter_is_on
 from pcsdash.pcs.fields import MAXIMUM, MINIMUM, QUEUE_GROUPS, SLURM_SETTINGS, VERSION, Path
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.paths import dig
 from pcsdash.pcs.spec import value_at
+from pcsdash.web.links import url_for
 from pcsdash.web.wording import field_of, value_words
 
 LIST_NAMES = {Kind.CLUSTER: "cluster-list", Kind.NODE_GROUP: "node-group-list", Kind.QUEUE: "queue-list"}
@@ -33,6 +40,30 @@ class Row:
     names: dict[str, str]
     problems: int = 0
     children: Counter[str] = field(default_factory=Counter)
+    worst: tuple[Incident, Member] | None = None  # with its problem on this resource, or on a child
+    groups: Sequence[
+        tuple[int | None, str]
+    ] = ()  # the running nodes and AMI of itself, or of its node groups
+
+    @property
+    def full_name(self) -> str:
+        cluster = getattr(self.resource, "cluster_name", "")
+        return f"{cluster} / {self.resource.name}" if cluster else self.resource.name
+
+    @property
+    def trouble(self) -> str:
+        """Its worst incident in a few words."""
+        if not self.worst:
+            return ""
+        member = self.worst[1]
+        if member.resource_id != self.resource.pk:
+            return f"{member.name}{member.phrase}"
+        return capfirst(member.phrase.lstrip(": ").removeprefix("is "))
+
+    @property
+    def running(self) -> int | None:
+        counts = [running for running, _ in self.groups if running is not None]
+        return sum(counts) if len(counts) == len(self.groups) else None
 
     def words(self, *path: str) -> str:
         kind = Kind(self.resource.kind)
@@ -41,22 +72,33 @@ class Row:
         return words.replace("\n", ", ")
 
 
-def rows_of(kind: Kind, resources: Sequence[Resource]) -> list[Row]:
-    """The list's rows, in a fixed number of queries."""
-    problems = Problem.objects.open().unmuted()
-    problem_counts: Counter[int | None] = Counter(
-        problems.filter(resource__in=resources).values_list("resource", flat=True)
-    )
-    children: dict[int, Counter[str]] = {resource.pk: Counter() for resource in resources}
+def rows_of(kind: Kind, resources: Sequence[Resource], extras: Collection[str] = ()) -> list[Row]:
+    """The list's rows, in a fixed number of queries. `extras` are the keys of the added columns."""
+    ids = [resource.pk for resource in resources]
+    # A cluster has its children's problems, since it stays ACTIVE when a node group fails.
+    family = Resource.objects.filter(Q(pk__in=ids) | Q(cluster__in=ids))
+    incidents = incidents_in(Problem.objects.open().unmuted().filter(resource__in=family))
+    members = [member for incident in incidents for member in incident.members]
+    problems = Counter(pk for member in members for pk in (member.resource_id, member.parent_id))
+    worst = worst_by_resource(incidents)
+
+    children: defaultdict[int, Counter[str]] = defaultdict(Counter)
     if kind is Kind.CLUSTER:
-        # A cluster counts its children's problems, since it stays ACTIVE when a node group fails.
-        of_children = problems.filter(resource__cluster__in=resources)
-        problem_counts.update(of_children.values_list("resource__cluster", flat=True))
-        family = Resource.objects.live().filter(cluster__in=resources)
-        for cluster, child_kind, number in family.values_list("cluster", "kind").annotate(Count("pk")):
+        counts = Resource.objects.live().filter(cluster__in=ids).values_list("cluster", "kind")
+        for cluster, child_kind, number in counts.annotate(Count("pk")):
             children[cluster][child_kind] = number
+    groups = defaultdict(list)
+    if "running" in extras or "ami" in extras:
+        found = family.live().filter(kind=Kind.NODE_GROUP).annotate(ami=spec_text("amiId"))
+        for pk, cluster, running, ami in found.values_list("pk", "cluster", "census__running", "ami"):
+            groups[cluster if kind is Kind.CLUSTER else pk].append((running, ami))
+    if "owner" in extras:
+        prefetch_related_objects(resources, "cluster")
     names = group_names(queue.cluster_id for queue in resources) if kind is Kind.QUEUE else {}
-    return [Row(each, names, problem_counts[each.pk], children[each.pk]) for each in resources]
+    return [
+        Row(each, names, problems[each.pk], children[each.pk], worst.get(each.pk), groups[each.pk])
+        for each in resources
+    ]
 
 
 @dataclass(frozen=True)
@@ -84,8 +126,10 @@ def _field(label: str, path: Path, sort: str = "", css: str = "") -> Column:
 
 
 def _count(label: str, kind: Kind) -> Column:
+    list_url = cache(lambda: reverse(LIST_NAMES[kind]))
+
     def link(row: Row) -> str:
-        return f"{reverse(LIST_NAMES[kind])}?cluster={row.resource.aws_id}"
+        return f"{list_url()}?cluster={row.resource.aws_id}"
 
     return Column(label, lambda row: row.children[kind], link=link, css="text-end")
 
@@ -98,14 +142,15 @@ _PLACE = (
     Column("Account", lambda row: row.resource.account.name, "account"),
     Column("Region", lambda row: row.resource.region, "region"),
 )
-_CLUSTER = Column(
+# Only the CSV has this column. On the page, a child's name includes its cluster's.
+CLUSTER = Column(
     "Cluster",
     lambda row: row.resource.cluster_name,  # type: ignore[attr-defined]
     "cluster",
-    lambda row: reverse("resource", args=[row.resource.cluster_id]),
+    lambda row: url_for("resource", row.resource.cluster_id or 0),
 )
 
-# Every list begins with name and status, and ends with when AWS last modified the resource.
+# Every list begins with name, status and worst incident, and ends with when AWS last modified the resource.
 COLUMNS = {
     Kind.CLUSTER: (
         *_PLACE,
@@ -116,7 +161,7 @@ COLUMNS = {
         Column("CLI filter", lambda row: "On" if filter_is_on(row.resource.spec) else "Off"),
     ),
     Kind.NODE_GROUP: (
-        _CLUSTER,
+        CLUSTER,
         *_PLACE,
         _field("Instance types", ("instanceConfigs",), css="clipped"),
         _bound("Min", MINIMUM),
@@ -124,10 +169,26 @@ COLUMNS = {
         _field("Purchase", ("purchaseOption",)),
     ),
     Kind.QUEUE: (
-        _CLUSTER,
+        CLUSTER,
         *_PLACE,
         _field("Node groups", QUEUE_GROUPS, css="clipped"),
         _field("Default", (*SLURM_SETTINGS, "Default")),
         _field("Max time", (*SLURM_SETTINGS, "MaxTime")),
     ),
 }
+
+_EXTRAS = {
+    "running": Column("Running nodes", lambda row: row.running, css="text-end"),
+    "ami": Column("AMI", lambda row: ", ".join(sorted({ami for _, ami in row.groups if ami})), css="clipped"),
+    "owner": Column("Owner", lambda row: owner_of(row.resource), css="clipped"),
+}
+
+
+def extra_column(key: str) -> Column:
+    """The column for one of `fleet.extra_columns`."""
+    tag = key.removeprefix(TAG_PREFIX)
+
+    def value(row: Row) -> str | None:
+        return row.resource.spec["tags"].get(tag, "") if row.resource.tags_known else None
+
+    return _EXTRAS.get(key) or Column(f"Tag {tag}", value, css="clipped")

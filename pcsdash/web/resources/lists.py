@@ -5,12 +5,14 @@ from typing import Any
 
 from django.db.models import F, QuerySet
 from django.http import HttpResponseBase
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import path, reverse
+from django.views.decorators.http import require_POST
 
 from pcsdash.access.models import Role
 from pcsdash.access.scope import scoped
 from pcsdash.changes.drafts import MAX_TARGETS
+from pcsdash.fleet import extra_columns
 from pcsdash.fleet.conditions import spec_text
 from pcsdash.fleet.filtersets import ResourceFilter
 from pcsdash.fleet.models import Resource
@@ -20,7 +22,9 @@ from pcsdash.web.coverage import coverage_of
 from pcsdash.web.downloads import csv_export, wants_csv
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.lists import order_of, page_of
-from pcsdash.web.resources.columns import COLUMNS, LIST_NAMES, SORTS, rows_of
+from pcsdash.web.refusals import shown
+from pcsdash.web.resources.columns import CLUSTER, COLUMNS, LIST_NAMES, SORTS, extra_column, rows_of
+from pcsdash.web.resources.table import row_html
 
 STATUSES = (ACTIVE, *sorted({*TRANSITIONS, SUSPENDED, UPDATE_FAILED, "CREATE_FAILED", "DELETE_FAILED"}))
 _OF_NODES, _OF_ALL = ("instance_type", "ami"), ("tag", "has", "lacks", "problems")
@@ -39,7 +43,15 @@ def resource_list(request: UserRequest, kind: Kind) -> HttpResponseBase:
         resources = resources.annotate(version=spec_text("scheduler__version"))
     else:
         resources = resources.annotate(cluster_name=F("cluster__name"))
-    keys = ("name", "status", "modified", *(column.sort for column in COLUMNS[kind] if column.sort))
+    first_sort = "name" if kind is Kind.CLUSTER else "cluster"
+    extras = extra_columns.chosen_by(request.user, kind)
+    keys = (
+        first_sort,
+        "name",
+        "status",
+        "modified",
+        *(column.sort for column in COLUMNS[kind] if column.sort),
+    )
     order = order_of(request, {key: SORTS[key] for key in keys})
     if order[0].lstrip("-") == "cluster_name":
         # True of every row, but it lets the database walk the clusters by name instead of sorting all rows.
@@ -48,24 +60,39 @@ def resource_list(request: UserRequest, kind: Kind) -> HttpResponseBase:
     if wants_csv(request) and filters.is_valid():
         labels = [column.label for column in COLUMNS[kind]]
         header = ["Name", "Status", "Open problems", *labels, "Modified", "Account ID", "ARN"]
-        rows, used = _csv_rows(kind, resources, order), filters.form.cleaned_data
+        header += ["Full name", "Worst incident", *(extra_column(key).label for key in extras)]
+        rows, used = _csv_rows(kind, resources, order, extras), filters.form.cleaned_data
         what = f"the {kind.label} list"
         return csv_export(request, what, f"{kind}s.csv", header, rows, used, filters.qs.count())
 
     # "All that match" is the list itself on one page, so what is selected is exactly what was shown.
     all_selected = request.GET.get("select") == "all"
     page = page_of(request, resources, order, MAX_TARGETS if all_selected else PAGE_SIZE)
+    columns = [*(each for each in COLUMNS[kind] if each is not CLUSTER), *map(extra_column, extras)]
     context = {
         **toolbar(request, kind, filters),
         "all_selected": all_selected,
         "page": page,
-        "columns": COLUMNS[kind],
-        "rows": [
-            (row, [(column, column.value(row), column.link and column.link(row)) for column in COLUMNS[kind]])
-            for row in rows_of(kind, page.items)
+        "first_sort": first_sort,
+        "columns": columns,
+        "choices": [
+            (key, extra_column(key).label, key in extras)
+            for key in dict.fromkeys([*extra_columns.OFFERED[kind], *extras])
         ],
+        "rows": [(row, row_html(row, columns, all_selected)) for row in rows_of(kind, page.items, extras)],
     }
     return render(request, "resources/list.html", context)
+
+
+@needs(Role.VIEWER)
+@require_POST
+def choose_columns(request: UserRequest, kind: Kind) -> HttpResponseBase:
+    """Keep the user's columns, and return to the list with its filters."""
+    tag = request.POST.get("tag", "").strip()
+    columns = [*request.POST.getlist("column"), *([extra_columns.TAG_PREFIX + tag] if tag else [])]
+    with shown(request):
+        extra_columns.choose(request.user, kind, columns)
+    return redirect(reverse(LIST_NAMES[kind], query=request.GET))
 
 
 def toolbar(request: UserRequest, kind: Kind, filters: ResourceFilter) -> dict[str, Any]:
@@ -86,14 +113,32 @@ def toolbar(request: UserRequest, kind: Kind, filters: ResourceFilter) -> dict[s
     }
 
 
-def _csv_rows(kind: Kind, resources: QuerySet[Resource], order: Sequence[str]) -> Iterator[list[object]]:
+def _csv_rows(
+    kind: Kind, resources: QuerySet[Resource], order: Sequence[str], extras: list[str]
+) -> Iterator[list[object]]:
+    added = [extra_column(key) for key in extras]
     for batch in batches(resources, order):
-        for row in rows_of(kind, batch):
+        for row in rows_of(kind, batch, extras):
             it, cells = row.resource, [column.value(row) for column in COLUMNS[kind]]
-            yield [it.name, it.status, row.problems, *cells, it.modified_at, it.account_id, it.arn]
+            yield [
+                it.name,
+                it.status,
+                row.problems,
+                *cells,
+                it.modified_at,
+                it.account_id,
+                it.arn,
+                row.full_name,
+                row.trouble,
+                *(column.value(row) for column in added),
+            ]
 
 
 urlpatterns = [
-    path(f"{kind.replace('_', '-')}s/", resource_list, {"kind": kind}, name=name)
+    route
     for kind, name in LIST_NAMES.items()
+    for route in (
+        path(f"{kind.replace('_', '-')}s/", resource_list, {"kind": kind}, name=name),
+        path(f"{kind.replace('_', '-')}s/columns/", choose_columns, {"kind": kind}, name=f"{kind}-columns"),
+    )
 ]

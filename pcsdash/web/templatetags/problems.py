@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from django import template
-from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
 
@@ -18,6 +17,7 @@ from pcsdash.fleet.findings.known_errors import known_error
 from pcsdash.fleet.health import silent_queues
 from pcsdash.fleet.incidents import Harm, Incident
 from pcsdash.fleet.models import Problem
+from pcsdash.web.links import url_for
 from pcsdash.web.templatetags.ui import ago, status
 
 register = template.Library()
@@ -31,7 +31,7 @@ def tone_of(incident: Incident) -> str:
 
 def url_of(incident: Incident) -> str:
     """An incident of one problem needs no page besides the problem's."""
-    return reverse("incident" if len(incident.members) > 1 else "problem", args=[incident.id])
+    return url_for("incident" if len(incident.members) > 1 else "problem", incident.id)
 
 
 @register.simple_tag

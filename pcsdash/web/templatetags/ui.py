@@ -11,6 +11,7 @@ from django.template.loader import render_to_string
 from django.templatetags.static import static
 from django.utils import timezone
 from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 from pcsdash.access import scope
 from pcsdash.access.models import Role, User
@@ -55,6 +56,10 @@ def icon(name: str, css: str = "") -> str:
     return format_html('<svg class="icon {}" aria-hidden="true"><use href="{}#{}"/></svg>', css, sprite, name)
 
 
+def tone_icon(tone: str) -> str:
+    return icon(_TONE_ICONS[tone])
+
+
 @register.filter
 def look(value: str) -> tuple[str, str]:
     """A status's tone and icon."""
@@ -84,8 +89,8 @@ def ago(moment: datetime | None, never: str = "never") -> str:
     seconds = (timezone.now() - moment).total_seconds()
     span = next((f"{abs(seconds) // size:.0f} {unit}" for size, unit in _UNITS if abs(seconds) >= size), "")
     words = "just now" if abs(seconds) < 5 else f"{span} ago" if seconds > 0 else f"in {span}"
-    exact = f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
-    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, words)
+    exact = moment.astimezone(UTC).isoformat()
+    return SafeString(f'<time datetime="{exact}" title="{exact[:10]} {exact[11:19]} UTC">{words}</time>')
 
 
 @register.simple_block_tag
@@ -153,9 +158,14 @@ def sort_header(
 
 
 @register.inclusion_tag("ui/pager.html", takes_context=True)
-def pager(context: RequestContext, page: Page[Any], path: str = "") -> dict[str, Any]:
+def pager(context: RequestContext, page: Page[Any], path: str = "", counted: bool = True) -> dict[str, Any]:
     """`path` is for a page that is shown in response to a POST to another URL."""
-    return {"request": context.request, "page": page, "path": path or context.request.path}
+    return {
+        "request": context.request,
+        "page": page,
+        "path": path or context.request.path,
+        "counted": counted,
+    }
 
 
 @register.inclusion_tag("ui/export_csv.html", takes_context=True)

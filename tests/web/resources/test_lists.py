@@ -3,7 +3,10 @@ import csv
 import pytest
 
 from pcsdash.audit.models import Event
+from pcsdash.fleet.findings.evaluation import evaluate_all
+from pcsdash.fleet.models import Resource
 from pcsdash.lists import paging
+from pcsdash.live.models import Census
 from tests.support.pages import words
 
 
@@ -31,8 +34,39 @@ def test_filters_and_sorting_are_in_the_url(client):
 
 def test_groups_of_one_name_are_distinguished_by_their_cluster(client):
     text = words(client.get("/node-groups/"))
-    assert "login Active alpha" in text
-    assert "login Active beta" in text
+    assert text.index("alpha / login Active") < text.index("beta / login Active")
+    assert [row["Full name"] for row in exported(client, "/queues/")] == ["alpha / batch", "beta / batch"]
+
+
+def test_a_row_says_its_worst_incident(client, sandbox, sync):
+    alpha = Resource.objects.get(name="alpha")
+    sandbox.add_node_group(alpha.arn, "gpu", status="CREATE_FAILED")
+    sync()
+    evaluate_all()
+    assert "alpha Active gpu could not be created" in words(client.get("/clusters/"))
+    assert "alpha / gpu Create failed Could not be created" in words(client.get("/node-groups/"))
+    assert exported(client, "/clusters/")[0]["Worst incident"] == "gpu could not be created"
+
+
+def test_chosen_columns_are_kept_for_that_person(client, sandbox, sync, viewer, admin, client_for, api_for):
+    sandbox.edit(Resource.objects.get(name="alpha").arn, tags={"<i>": "<b>", "ManagedBy": "terraform"})
+    sync(full=True)
+    Census.objects.create(group=Resource.objects.get(name="login", cluster__name="alpha"), running=2)
+    chosen = client.post("/clusters/columns/?q=a", {"column": ["running", "ami", "owner"], "tag": "<i>"})
+    assert chosen.url == "/clusters/?q=a"
+    alpha, beta, _ = exported(client_for(viewer), "/clusters/")
+    assert (alpha["Running nodes"], beta["Running nodes"], alpha["Tag <i>"]) == ("2", "", "<b>")
+    assert alpha["Owner"].startswith("terraform")
+    assert alpha["AMI"].startswith("ami-")
+    page = client.get("/clusters/").text
+    assert ("&lt;b&gt;" in page, "<b>" in page, "not known" in page) == (True, False, True)
+    assert "Running nodes" not in exported(client_for(admin), "/clusters/")[0]
+
+    api = api_for(viewer)
+    assert api.put("columns", {"kind": "queue", "columns": ["ami"]}).status_code == 422
+    kept = api.put("columns", {"kind": "queue", "columns": ["owner"]}).json()
+    assert kept == {"cluster": ["running", "ami", "owner", "tag:<i>"], "node_group": [], "queue": ["owner"]}
+    assert exported(client, "/queues/")[0]["Owner"].startswith("terraform")
 
 
 def test_a_list_holds_only_the_users_accounts(client, client_for, outsider):
