@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from pcsdash import threads
@@ -13,6 +13,7 @@ from pcsdash.alerts import channels, destinations
 from pcsdash.alerts.channels import Channel, Undelivered
 from pcsdash.alerts.messages import TOPICS, Message, alarm_message, messages_for
 from pcsdash.alerts.models import Destination
+from pcsdash.alerts.routing import routed_to
 from pcsdash.audit.log import transaction
 from pcsdash.audit.models import Event
 from pcsdash.fleet.models import Problem
@@ -35,6 +36,7 @@ def deliver_due() -> None:
     by_fingerprint = {channel.fingerprint: channel for channel in channels.configured()}
     if not by_fingerprint:
         return
+    _end_pauses()
     alarms = [problem for problem in unlogged_alarms() if not problem.is_muted]
     has_news = Q(cursor__lt=destinations.last_event_id()) | Q(last_alarm__lt=alarms[-1].pk if alarms else 0)
     fault_unreported = Q(failures=0) & ~Q(error="")
@@ -43,6 +45,14 @@ def deliver_due() -> None:
     for destination in Destination.claim_each(behind.order_by("failures", "position")):
         with suppress(LeaseLost):
             _catch_up(destination, by_fingerprint[destination.fingerprint], alarms)
+
+
+def _end_pauses() -> None:
+    """The pause after a combined message must not hold back a new problem."""
+    opened = Event.objects.filter(action="problem.opened", detail__first_import=False, detail__muted=False)
+    pausing = Destination.objects.filter(failures=0, due_at__gt=timezone.now())
+    for destination in pausing.filter(Exists(opened.filter(id__gt=OuterRef("cursor")))):
+        pausing.filter(pk=destination.pk).update(due_at=timezone.now())
 
 
 def _catch_up(destination: Destination, channel: Channel, alarms: list[Problem]) -> None:
@@ -55,7 +65,8 @@ def _catch_up(destination: Destination, channel: Channel, alarms: list[Problem])
     unsent = [
         each for each in alarms if each.pk > destination.last_alarm and each.source != destination.source
     ]
-    messages = [*map(alarm_message, unsent), *messages_for(events, except_source=destination.source)]
+    news = messages_for(routed_to(destination, events), destination.source, destination.severity)
+    messages = [*map(alarm_message, unsent), *news]
     for message in messages:
         destination.renew(leased_until=from_now(channels.SEND_SECONDS + settings.LEASE_SECONDS))
         try:

@@ -2,17 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from django.conf import settings
 from django.urls import reverse
 from django.utils.text import Truncator
 
 from pcsdash.access.models import Account
+from pcsdash.alerts.models import Severity
 from pcsdash.audit.models import Event
 from pcsdash.fleet.findings.rules import UPDATES_BLOCKED
+from pcsdash.fleet.incidents import Harm, Incident, incidents_in
 from pcsdash.fleet.models import Problem, Resource
 
 MOST_APART = 5  # More alerts than this at once become one message.
@@ -28,6 +29,7 @@ class Topic:
     tone: str  # one of apprise's types of notification
 
 
+_TEST = "alert.tested"
 _OUTSIDE = Topic("Outside change", "outside changes", "warning")
 TOPICS = {
     "problem.opened": Topic("Problem opened", "problems opened", "failure"),
@@ -38,7 +40,7 @@ TOPICS = {
     "change.awaiting_approval": Topic("Approval needed", "approvals needed", "info"),
     "change.failed": Topic("Change failed", "changes failed", "failure"),
     "change.unproven": Topic("Change needs a decision", "changes need a decision", "warning"),
-    "alert.tested": Topic("Test", "tests", "info"),
+    _TEST: Topic("Test", "tests", "info"),
 }
 
 
@@ -51,18 +53,42 @@ class Message:
     gathered: bool = False
 
 
-def messages_for(events: Sequence[Event], except_source: str) -> list[Message]:
+@dataclass(frozen=True)
+class _Alert:
+    events: list[Event]  # for an incident, its cause first
+    incident: Incident | None = None  # the part of it that the events are about
+
+    @property
+    def topic(self) -> Topic:
+        return TOPICS[self.events[0].action]
+
+    @property
+    def severity(self) -> Severity:
+        if self.incident:
+            return Severity(self.incident.severity)
+        return {"failure": Severity.ERROR, "warning": Severity.WARNING}.get(self.topic.tone, Severity.INFO)
+
+    def is_at_least(self, least: str) -> bool:
+        order = Severity.values
+        return self.events[0].action == _TEST or order.index(self.severity) >= order.index(least)
+
+
+def messages_for(events: Sequence[Event], except_source: str, least: str = Severity.INFO) -> list[Message]:
     """The alerts for these events, in order. The destination's own problems are left out."""
     ids = {event.detail["problem"] for event in events if "problem" in event.detail}
     # A problem that no longer exists was deleted with its account. It did not clear.
-    problems = Problem.objects.exclude(source=except_source).only("pk").in_bulk(ids)
-    news = [event for event in events if _is_news(event, problems)]
-    # A failed status and its errorInfo entries are several problems, but one alert.
-    alerts = [list(group) for _, group in groupby(news, _alert_key)]
-    names = _names([alert[0] for alert in alerts])
+    problems = Problem.objects.exclude(source=except_source)
+    incidents = incidents_in(problems.filter(pk__in=ids) | problems.open().unmuted()) if ids else []
+    incident_of = {pk: incident for incident in incidents for pk in incident.problems}
+    news = [event for event in events if _is_news(event, incident_of)]
+    alerts = [alert for alert in _alerts(news, incident_of) if alert.is_at_least(least)]
+    names = _names([event for alert in alerts for event in alert.events])
     if len(alerts) > MOST_APART:
-        return [_digest(alerts, names)]
-    return [_single(alert, names) for alert in alerts]
+        return [_digest(alerts, names, events[-1].id)]
+    # Incidents may interleave, so the cursor stops before the first event that is still to be sent.
+    starts = [min(event.id for event in alert.events) for alert in alerts]
+    cursors = [*(start - 1 for start in starts[1:]), events[-1].id] if alerts else []
+    return [_single(alert, names, cursor) for alert, cursor in zip(alerts, cursors, strict=True)]
 
 
 def alarm_message(problem: Problem) -> Message:
@@ -81,32 +107,57 @@ def _is_news(event: Event, problems: Container[int]) -> bool:
     return event.detail["problem"] in problems and event.detail["code"] != UPDATES_BLOCKED
 
 
-def _alert_key(event: Event) -> object:
-    return (event.action, event.arn) if event.arn and event.action.startswith("problem.") else event.id
+def _alerts(events: list[Event], incident_of: dict[int, Incident]) -> Iterator[_Alert]:
+    """One alert for the problems of an incident that open, or clear, together."""
+    groups: list[list[Event]] = []
+    latest: dict[int, list[Event]] = {}
+    for event in events:
+        incident = incident_of.get(event.detail.get("problem", 0))
+        if incident and (group := latest.get(incident.id)) and group[0].action == event.action:
+            group.append(event)
+        else:
+            groups.append([event])
+            latest[incident.id if incident else 0] = groups[-1]
+    for group in groups:
+        if not (incident := incident_of.get(group[0].detail.get("problem", 0))):
+            yield _Alert(group)
+            continue
+        problems = {event.detail["problem"] for event in group}
+        if not incident.is_implied(problems):
+            part = incident.only(problems)
+            yield _Alert(sorted(group, key=lambda event: event.detail["problem"] != part.id), part)
 
 
-def _single(events: list[Event], names: dict[str, str]) -> Message:
-    first, topic = events[0], TOPICS[events[0].action]
-    lines = [_place(first, names), *(line for event in events for line in _lines(event))]
-    name = f"change {first.change_id}" if first.change_id else _name(first, names)
+def _single(alert: _Alert, names: dict[str, str], cursor: int) -> Message:
+    first, topic, incident = alert.events[0], alert.topic, alert.incident
+    if incident and len(incident.causes) > 1:
+        name, path = incident.title, reverse("incident", args=[incident.id])
+        lines = [_place(event, names) or _lines(event)[0] for event in alert.events]
+    else:
+        name, path = f"change {first.change_id}" if first.change_id else _name(first, names), _path(first)
+        lines = [_place(first, names), *(line for event in alert.events for line in _lines(event))]
     title = f"{topic.title}: {name}" if name else topic.title
-    return Message(_plain(title), _body(lines, _path(first)), topic.tone, {"cursor": events[-1].id})
+    return Message(_plain(title), _body(lines, path), topic.tone, {"cursor": cursor})
 
 
-def _digest(alerts: list[list[Event]], names: dict[str, str]) -> Message:
-    counts = Counter(TOPICS[events[0].action] for events in alerts)
+def _digest(alerts: list[_Alert], names: dict[str, str], cursor: int) -> Message:
+    counts = Counter(alert.topic for alert in alerts)
     title = ", ".join(
         f"{n:,} {topic.title.lower() if n == 1 else topic.plural}" for topic, n in counts.items()
     )
     tone = min((topic.tone for topic in counts), key=("failure", "warning", "info", "success").index)
-    # What somebody must act on comes first, or a flood of problems would push it off the end.
-    firsts = sorted((events[0] for events in alerts), key=lambda event: event.change_id is None)
-    lines = [
-        f"{TOPICS[event.action].title}: {_place(event, names) or 'pcsdash'}: {_lines(event)[0]}"
-        for event in firsts
-    ]
-    reaches = {"cursor": alerts[-1][-1].id}
-    return Message(title, _body(lines, reverse("event-list")), tone, reaches, gathered=True)
+
+    def urgency(alert: _Alert) -> int:
+        """What somebody must act on comes first, or a flood would push it off the end."""
+        return alert.incident.harm if alert.incident else 0 if alert.events[0].change_id else Harm.WARNING
+
+    def line(alert: _Alert) -> str:
+        if incident := alert.incident:
+            return f"{incident.title} ({incident.place or 'pcsdash'})"
+        return f"{_place(alert.events[0], names) or 'pcsdash'}: {_lines(alert.events[0])[0]}"
+
+    lines = [f"{alert.topic.title}: {line(alert)}" for alert in sorted(alerts, key=urgency)]
+    return Message(title, _body(lines, reverse("event-list")), tone, {"cursor": cursor}, gathered=True)
 
 
 def _names(events: list[Event]) -> dict[str, str]:

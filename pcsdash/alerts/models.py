@@ -5,6 +5,14 @@ from django.db import models
 from pcsdash.work import Leased
 
 
+class Severity(models.TextChoices):
+    """The least that an alert must be, for a destination to get it."""
+
+    INFO = "info", "Everything"
+    WARNING = "warning", "Warnings and errors"
+    ERROR = "error", "Errors only"
+
+
 class Destination(Leased):
     """How far one URL of PCSDASH_ALERT_URLS has got through the audit log. The URL is not stored."""
 
@@ -16,6 +24,10 @@ class Destination(Leased):
     sent_at = models.DateTimeField(null=True)
     failures = models.PositiveIntegerField(default=0)  # in a row
     error = models.TextField(blank=True)
+    # Its route: see `routing`. By default it gets every alert.
+    accounts = models.JSONField(default=list, db_default=[])  # IDs
+    cluster_tag = models.TextField(blank=True, db_default="")
+    severity = models.CharField(max_length=16, choices=Severity, default=Severity.INFO, db_default="info")
 
     def __str__(self) -> str:
         return f"destination {self.position} ({self.service})"

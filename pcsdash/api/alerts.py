@@ -3,12 +3,15 @@
 from datetime import datetime
 from typing import Any
 
+from django.http import Http404
 from ninja import Field, Router, Schema, Status
 
 from pcsdash.access.models import Role
-from pcsdash.alerts import destinations
+from pcsdash.alerts import destinations, routing
+from pcsdash.alerts.models import Severity
 from pcsdash.api import listing
 from pcsdash.api.guard import ApiRequest, needs
+from pcsdash.api.schemas import Body
 
 router = Router(tags=["alerts"])
 
@@ -20,6 +23,15 @@ class DestinationOut(Schema):
     failures: int
     error: str
     next_try: datetime | None
+    accounts: list[str] = Field(description="The IDs of the accounts whose alerts it gets. Empty means all.")
+    cluster_tag: str
+    severity: str
+
+
+class RouteIn(Body):
+    accounts: list[str] = Field([], description="Names or IDs. Empty means all.")
+    cluster_tag: str = Field("", description="`key` or `key=value`. Empty means any cluster.")
+    severity: Severity = Field(Severity.INFO, description="The least severity that it gets")
 
 
 class AlertOut(Schema):
@@ -40,6 +52,19 @@ def list_destinations(request: ApiRequest) -> Any:
     It needs the admin role on all accounts. The URLs are never returned.
     """
     return listing.page(request, destinations.destinations_for(request.user), ["position"])
+
+
+@router.put("alerts/destinations/{int:position}/route", response=DestinationOut)
+@needs(Role.ADMIN)
+def set_route(request: ApiRequest, position: int, body: RouteIn) -> Any:
+    """Choose which alerts a destination gets.
+
+    It needs the admin role on all accounts. An alert must match all that is given.
+    """
+    if not (destination := destinations.destinations_for(request.user).filter(position=position).first()):
+        raise Http404(f"There is no destination {position}.")
+    routing.set_route(request.user, destination, body.accounts, body.cluster_tag, body.severity)
+    return destination
 
 
 @router.get("alerts/deliveries", response=listing.Listing[AlertOut], openapi_extra=listing.parameters())

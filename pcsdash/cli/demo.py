@@ -22,7 +22,8 @@ _HARMLESS = ("PCSDASH_DEBUG", "PCSDASH_LOG_FORMAT", "PCSDASH_LOG_LEVEL")
 @click.command()
 @host_option
 @port_option
-def demo(host: str, port: int) -> None:
+@click.option("--large", is_flag=True, help="Show 60 clusters in place of 12.")
+def demo(host: str, port: int, large: bool = False) -> None:
     """Try the dashboard on a sandbox fleet. It ignores your AWS credentials, database and broker."""
     listener = Listener(host, port)
     listener.bind().close()
@@ -34,7 +35,7 @@ def demo(host: str, port: int) -> None:
         Sandbox() as sandbox,
         running_webhook() as webhook,
     ):
-        accounts = populate(sandbox)
+        accounts = populate(sandbox, large=large)
         _isolate(Path(folder), sandbox, accounts)
         os.environ["PCSDASH_ALERT_URLS"] = webhook
         prepare_together(listener)

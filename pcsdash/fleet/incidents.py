@@ -5,7 +5,7 @@ An incident is not stored. It is worked out from the problems each time, so it c
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Hashable, Iterable
+from collections.abc import Collection, Container, Hashable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, IntEnum
@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from django.db.models import QuerySet
-from django.utils.text import Truncator, camel_case_to_spaces, capfirst
+from django.utils.text import Truncator, camel_case_to_spaces
 
 from pcsdash.fleet.findings.rules import UPDATES_BLOCKED
 from pcsdash.fleet.models import Problem
@@ -185,6 +185,13 @@ class Incident:
         """The part of it that these problems make, of which it must have one."""
         return _grouped([member for member in self.members if member.pk in problems])[0]
 
+    def is_implied(self, problems: Collection[int]) -> bool:
+        """Whether these of its problems only follow from its cause, and do no more harm than that."""
+        lead = self.lead
+        same_shortage = self.members[1:] if lead.rule.reach is Reach.NODES else []
+        implied = {each.pk for each in (*self.effects, *same_shortage) if each.rule.harm >= lead.rule.harm}
+        return implied.issuperset(problems)
+
     @cached_property
     def harm(self) -> Harm:
         return min(member.rule.harm for member in self.members)
@@ -216,7 +223,7 @@ class Incident:
                 return f"{counted} {lead.rule.many.replace('{}', lead.topic)}"
             return f"{counted}: {camel_case_to_spaces(lead.code).replace('_', '')}"
         if not lead.full_name:
-            return capfirst(lead.phrase.removeprefix(": "))
+            return lead.phrase.removeprefix(": ").strip()
         return f"{lead.noun.capitalize()} {lead.full_name}{lead.phrase}{self._stoppage}"
 
     @property
@@ -322,7 +329,7 @@ def _explains(cause: Member, effect: Member) -> bool:
         # A child's failed status has a cause of its own, unless it is the same as its cluster's.
         is_down = cause.code in (SUSPENDED, "DELETE_FAILED")
         return is_down and (effect.code in (cause.code, NO_CAPACITY) or lacks_nodes)
-    if lacks_nodes or effect.rule is _ERROR_INFO:
+    if lacks_nodes or (effect.rule is _ERROR_INFO and cause.code == SUSPENDED):
         return effect.resource_id == cause.resource_id
     named = f"{cause.noun} {cause.name} is {cause.code}"
     return effect.code in (UPDATES_BLOCKED, NO_CAPACITY) and named in effect.message

@@ -19,6 +19,7 @@ from pcsdash.fleet.findings.evaluation import evaluate_all
 from pcsdash.fleet.models import Location, Problem, Resource
 from pcsdash.fleet.problems import Finding, reconcile
 from pcsdash.reports import checkpoints, integrity
+from tests.support.calendar import end_of_life
 from tests.support.pages import words
 from tests.support.programs import wait_for
 from tests.support.receiver import SECRET, Receiver
@@ -317,3 +318,70 @@ def test_text_stays_text(db, settings, monkeypatch, service):
         assert "&lt;b&gt;x&lt;/b&gt;" in body
         assert "<https" not in body
     assert "a@example.org" in body
+
+
+def test_an_incident_is_one_alert_however_many_resources_it_has(sandbox, account, receiver, cycle, settings):
+    clusters = [sandbox.add_cluster(f"c{number}", version="25.11") for number in range(3)]
+    group = sandbox.add_node_group(clusters[0], "compute")
+    queue = sandbox.add_queue(clusters[0], "batch", [group])
+    cycle()
+    Location.objects.update(imported_at=timezone.now() - timedelta(hours=1))
+    settings.END_OF_LIFE = end_of_life({"25.11": -10})
+    cycle()
+    assert receiver.titles == ["Problem opened: 3 clusters run Slurm 25.11, which is past its end of life"]
+    settings.END_OF_LIFE = {}
+    cycle()
+    for arns in ([group, clusters[0]], [queue]):
+        for arn in arns:
+            sandbox.edit(arn, status="SUSPENDED")
+        cycle()
+    assert receiver.titles[2:] == ["Problem opened: c0"]
+
+
+def test_a_new_problem_does_not_wait_for_the_pause_after_a_flood(sandbox, cluster, receiver, cycle, sync):
+    for number in range(6):
+        sandbox.add_node_group(cluster, f"group-{number}")
+    cycle()
+    sandbox.edit(cluster, status="UPDATE_FAILED")
+    sync()
+    deliver_due()
+    assert receiver.titles == ["6 outside changes", "Problem opened: genomics"]
+
+
+def test_alerts_are_routed_by_account_tag_and_severity(
+    sandbox, account, other_account, receiver, cycle, settings, admin, api_for, client_for
+):
+    settings.ALERT_URLS = [f"{receiver.url}&-n={number}" for number in range(4)]
+    ml = sandbox.add_cluster("ml", tags={"team": "ml"})
+    gpu = sandbox.add_node_group(ml, "gpu")
+    theirs = sandbox.add_cluster("theirs", account=other_account.id)
+    cycle()
+    api = api_for(admin)
+    assert api.put("alerts/destinations/2/route", accounts=["nobody"]).status_code == 422
+    routed = api.put("alerts/destinations/2/route", accounts=["engineering"]).json()
+    assert routed["accounts"] == [other_account.id]
+    client_for(admin).post("/alerts/destinations/3/", {"severity": "info", "cluster_tag": "team=ml"})
+    api.put("alerts/destinations/4/route", severity="error")
+    assert "Everything, from engineering." in words(client_for(admin).get("/alerts/"))
+    assert Event.objects.filter(action="alert.routed", actor="admin").count() == 3
+
+    sandbox.edit(gpu, scaling=(0, 7))
+    cycle()
+    sandbox.edit(theirs, status="UPDATE_FAILED")
+    cycle()
+    other_account.require_approval = True
+    other_account.save()
+    patches = {each: {"tags": {"a": "b"}} for each in Resource.objects.filter(kind="cluster", name="theirs")}
+    actions.apply(admin, planning.plan_update(admin, patches, "Why"), acknowledge=True)
+    api.post("alerts/test")
+    cycle()
+    got = [
+        [title.split(":")[0] for title in each.deliveries.order_by("pk").values_list("title", flat=True)]
+        for each in Destination.objects.order_by("position")
+    ]
+    assert got == [
+        ["Outside change", "Problem opened", "Approval needed", "Test"],
+        ["Problem opened", "Approval needed", "Test"],
+        ["Outside change", "Test"],
+        ["Problem opened", "Test"],
+    ]

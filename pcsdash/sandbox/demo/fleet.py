@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from pcsdash.sandbox.control import Sandbox
 from pcsdash.sandbox.demo import activity, blueprints
+from pcsdash.sandbox.demo.large import more_clusters
 from pcsdash.sandbox.model import Json
 from pcsdash.sandbox.world import now
 
@@ -22,9 +23,11 @@ class DemoAccount:
     external_id: str | None
 
 
-def populate(sandbox: Sandbox) -> list[DemoAccount]:
+def populate(sandbox: Sandbox, *, large: bool = False) -> list[DemoAccount]:
     """Build the fleet, with the same ARNs each time, and slow the sandbox so that people can watch it."""
     fleet = blueprints.read("fleet.yaml")
+    for owner, name, blueprint in more_clusters(["research", "engineering"]) if large else ():
+        fleet[owner]["clusters"][name] = blueprint
     with sandbox.world() as world:
         world.random.seed(f"demo-{len(world.resources)}")
         arns: dict[str, str] = {}
