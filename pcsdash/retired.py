@@ -4,9 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import date, datetime
 
-from pcsdash.access.models import User
 from pcsdash.audit.log import transaction
-from pcsdash.audit.models import Event
 from pcsdash.aws.calls import Place
 from pcsdash.aws.pcs import Receipt
 from pcsdash.aws.simulator import denials
@@ -23,9 +21,7 @@ from pcsdash.live.progress import catch_up
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.requests import Call
 from pcsdash.pcs.spec import Document, Spec
-from pcsdash.web.templatetags.audit import recent_happenings
 
-REGIONS_SHOWN = 8
 PROBLEM_STATES = tuple(state.value for state in ProblemState)
 
 
@@ -136,7 +132,3 @@ def end(step: Step, state: StepState, error: str = "", request_id: str = "") -> 
 def tick_all() -> None:
     for pk in list(Checklist.objects.filter(ended_at=None).values_list("pk", flat=True)):
         catch_up(pk)
-
-
-def recent_events(user: User, resource: Resource) -> list[Event]:
-    return [event for row in recent_happenings(user, resource, 10) for event in row.events]

@@ -51,6 +51,7 @@ class ColumnOut(Schema):
     arn: str
     name: str
     tags_known: bool
+    unlisted: list[str] = Field(description="The kinds of a cluster's children that could not be listed")
     values: list[Any]
     odd: list[bool] = Field(description="Whether each value differs from the usual one")
 
@@ -125,6 +126,7 @@ def _column(resource: Resource, settings: list[Setting]) -> ColumnOut:
         arn=resource.arn,
         name=resource.name,
         tags_known=resource.tags_known,
+        unlisted=resource.unlisted,
         values=[each.values.get(resource.pk) for each in settings],
         odd=[resource.pk in each.odd for each in settings],
     )

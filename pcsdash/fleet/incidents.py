@@ -77,6 +77,7 @@ RULES = {
     "BelowMinimum": _rule(_AT_RISK, _NODES, "runs|run fewer nodes than its|their minimum"),
     NO_CAPACITY: _rule(_STOPPED, _CLUSTER, "can run no job"),
     "CapacityBlockEnding": _rule(_AT_RISK, _CLUSTER, "has|have a Capacity Block that ends soon"),
+    "RestoreFailed": _rule(_AT_RISK, _FLEET, "has|have not been restored after change {}", r"change (\d+)"),
     "SlurmGraceOver": _rule(_AT_RISK, _FLEET, "runs|run Slurm {}, which AWS may suspend at any time", _SLURM),
     UPDATES_BLOCKED: _rule(Harm.WARNING, _CLUSTER, "cannot be updated"),
     "StuckInTransition": _rule(Harm.WARNING, _CLUSTER, "has|have been in transition for over 30 minutes"),

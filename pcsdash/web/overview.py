@@ -30,7 +30,7 @@ from pcsdash.web.coverage import coverage_of
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.resources.columns import LIST_NAMES
 
-PROBLEMS_SHOWN, CHANGES_SHOWN = 8, 5
+PROBLEMS_SHOWN, CHANGES_SHOWN, REGIONS_SHOWN = 8, 5, 8
 _DAY, _LONGEST_ABSENCE = timedelta(days=1), timedelta(days=30)
 # A visit ends when the overview has not been opened for this long.
 _VISIT_GAP = timedelta(hours=1)

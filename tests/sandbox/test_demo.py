@@ -16,6 +16,11 @@ def test_the_fleet_has_twelve_clusters_in_three_accounts_and_some_trouble(sandbo
     assert statuses == {"ACTIVE", "CREATE_FAILED", "UPDATE_FAILED", "SUSPENDED"}
 
 
+def test_the_large_fleet_has_sixty_clusters(sandbox):
+    populate(sandbox, large=True)
+    assert sum(arn.count("/") == 1 for arn in sandbox.arns()) == 60
+
+
 def test_the_fleet_has_the_same_arns_at_every_start(sandbox):
     populate(sandbox)
     first = sandbox.arns()

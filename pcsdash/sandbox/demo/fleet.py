@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from pcsdash.sandbox.control import Sandbox
 from pcsdash.sandbox.demo import activity, blueprints
-from pcsdash.sandbox.demo.large import more_clusters
+from pcsdash.sandbox.demo.large import add_more_jobs, more_clusters
 from pcsdash.sandbox.model import Json
 from pcsdash.sandbox.world import now
 
@@ -45,6 +45,8 @@ def populate(sandbox: Sandbox, *, large: bool = False) -> list[DemoAccount]:
         behaviour.trail_delay_seconds = 20
         behaviour.trail_calls_per_second = 2
         behaviour.call_log_limit = 10_000
+        if large:
+            add_more_jobs(sandbox, arns)
         activity.enliven(sandbox, arns)
         world.random.seed()
     return [_described(sandbox, name, account) for name, account in fleet.items()]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
+from pcsdash.sandbox.control import Sandbox
 from pcsdash.sandbox.model import Json
 
 _TEAMS = (
@@ -49,3 +50,11 @@ def more_clusters(accounts: list[str]) -> Iterator[tuple[str, str, Json]]:
             blueprint |= {"accounting": "STANDARD", "settings": {"CliFilterPlugins": "cli_filter/lua"}}
             blueprint |= {} if version == "24.11" else {"slurmRest": "STANDARD"}
         yield accounts[number % len(accounts)], name, blueprint
+
+
+def add_more_jobs(sandbox: Sandbox, arns: dict[str, str]) -> None:
+    for number, team in enumerate(_TEAMS):
+        queue = arns[f"{team}-prod/queues/batch"]
+        sandbox.add_jobs(queue, 3 + number % 7, name=team)
+        sandbox.add_jobs(queue, number % 4 * 3, name=team, reason="Priority")
+    sandbox.add_jobs(arns[f"{_CLOSED_QUEUE}/queues/gpu"], 17, name="migration", reason="PartitionConfig")

@@ -25,7 +25,6 @@ WRITES = (*_STEP_ENDINGS, *OUTSIDE_ACTIONS)
 _FOUND = "resource.discovered"
 # Events that follow one another within this time may be one happening.
 _BURST_SECONDS = 600
-_PROBLEM_VERBS = {"opened": "Opened", "resolved": "Cleared"}
 
 
 @dataclass
@@ -121,8 +120,9 @@ def _bursts(events: Sequence[Event], incident_of: dict[int, Incident]) -> list[l
 def _describe_incident(row: Happening, incident: Incident) -> None:
     """Name the part of the incident that the row's events are about."""
     part = incident.only({event.detail["problem"] for event in row.events})
-    verb = row.events[0].action.removeprefix("problem.")
-    row.title = f"{_PROBLEM_VERBS.get(verb, verb.capitalize())}: {part.title}"
+    lead = row.events[0]
+    verb = "closed" if "closed_because" in lead.detail else lead.action.removeprefix("problem.")
+    row.title = f"{'Cleared' if verb == 'resolved' else verb.capitalize()}: {part.title}"
     row.url, row.about = url_for("incident" if part.members[1:] else "problem", part.id), ""
 
 

@@ -33,6 +33,7 @@ _MUTES = [(1, "1 hour"), (24, "1 day"), (7 * 24, "1 week"), (30 * 24, "30 days")
 _CSV_HEADER = (
     "Severity", "Code", "Message", "Advice", "Account", "Account ID", "Region", "Name", "ARN", "First seen",
     "Last seen", "Resolved", "Acknowledged by", "Note", "Muted by", "Muted until", "Mute note",
+    "Cluster",
 )  # fmt: skip
 
 
@@ -87,6 +88,7 @@ def _csv_rows(problems: QuerySet[Problem], order: Sequence[str]) -> Iterator[lis
                 *((it.resource.name, it.resource.arn) if it.resource else (None, None)),
                 *(it.first_seen, it.last_seen, it.resolved_at, it.acknowledged_by, it.note),
                 *(it.muted_by, it.muted_until, it.mute_note),
+                it.resource and (it.resource.cluster or it.resource).name,
             ]
 
 

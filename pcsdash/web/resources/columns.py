@@ -63,7 +63,8 @@ class Row:
     @property
     def running(self) -> int | None:
         counts = [running for running, _ in self.groups if running is not None]
-        return sum(counts) if len(counts) == len(self.groups) else None
+        is_known = len(counts) == len(self.groups) and Kind.NODE_GROUP not in self.resource.unlisted
+        return sum(counts) if is_known else None
 
     def words(self, *path: str) -> str:
         kind = Kind(self.resource.kind)
@@ -131,7 +132,10 @@ def _count(label: str, kind: Kind) -> Column:
     def link(row: Row) -> str:
         return f"{list_url()}?cluster={row.resource.aws_id}"
 
-    return Column(label, lambda row: row.children[kind], link=link, css="text-end")
+    def count(row: Row) -> int | str:
+        return "not known" if kind in row.resource.unlisted else row.children[kind]
+
+    return Column(label, count, link=link, css="text-end")
 
 
 def _bound(label: str, path: Path) -> Column:
