@@ -11,7 +11,7 @@ from pcsdash.access.scope import scoped
 from pcsdash.api import listing
 from pcsdash.api.guard import ApiRequest, needs
 from pcsdash.api.schemas import Body, ChangeOut, EditOut
-from pcsdash.changes.baselines import checking, fixing, library
+from pcsdash.changes.baselines import checking, fixing, library, trials
 from pcsdash.changes.models import Baseline
 from pcsdash.pcs.kinds import Kind
 
@@ -66,6 +66,14 @@ class DepartureOut(Schema):
     contradiction: str = Field(description="Which other baseline asks otherwise")
 
 
+class TrialOut(Schema):
+    account_id: str | None
+    is_saved: bool = Field(description="Whether exactly this baseline is saved")
+    selected: int = Field(description="How many resources it selects")
+    unread: int = Field(description="How many of them were not checked, because their tags are not known")
+    departures: list[trials.Departing]
+
+
 def _baseline(request: ApiRequest, baseline_id: int) -> Baseline:
     return get_object_or_404(library.visible_to(request.user), pk=baseline_id)
 
@@ -96,6 +104,13 @@ def add_baseline(request: ApiRequest, body: BaselineIn) -> Any:
     """
     saved = library.save_baseline(request.user, library.Definition(**body.model_dump()))
     return Status(201, _counted(request, saved)[0])
+
+
+@router.post("baselines/check", response=TrialOut)
+@needs(Role.VIEWER)
+def check_baseline(request: ApiRequest, body: BaselineIn) -> Any:
+    """List the resources that differ from a baseline, without saving it."""
+    return trials.try_baseline(request.user, library.Definition(**body.model_dump()))
 
 
 @router.get("baselines/{int:baseline_id}", response=BaselineOut)

@@ -33,6 +33,7 @@ FAMILIES = {
     "sync": Family("sync:sync", "Sync every account now.", startup.open_database),
     "audit": Family("audit:group", "Export and verify the audit log.", startup.open_database),
     "check": Family("check:check", "Review a Terraform plan or a CloudFormation template."),
+    "baseline": Family("baseline:group", "Keep a server's baselines in YAML files."),
     "filter": Family("filter:group", "Test CLI filter scripts."),
     "sandbox": Family("sandbox:sandbox", "Run a simulator of AWS PCS on this machine."),
 }

@@ -26,6 +26,7 @@ from pcsdash.iac.properties import values_of
 from pcsdash.iac.review import Result, Reviewer, labels
 from pcsdash.live import jobs
 from pcsdash.pcs.edits import diff
+from pcsdash.pcs.equivalence import only_respells
 from pcsdash.pcs.fields import field_at
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.patches import InvalidPatch, expand, is_touched
@@ -133,7 +134,9 @@ def _departures(
             wanted = [
                 edit
                 for edit in expand(kind, outcome.after, baseline.patch)
-                if outcome.knows(edit.path) and (is_newly_judged or edit.path in changed)
+                if outcome.knows(edit.path)
+                and (is_newly_judged or edit.path in changed)
+                and not only_respells(kind, edit)
             ]
             if wanted and not (live and problems_of(baseline).muted().filter(resource=live).exists()):
                 asks = listed(

@@ -53,7 +53,7 @@ def visible_to(user: User) -> QuerySet[Baseline]:
 
 def save_baseline(user: User, definition: Definition, baseline: Baseline | None = None) -> Baseline:
     """Add a baseline, or replace the definition of one from `visible_to`."""
-    values = _checked(user, definition)
+    values = checked_values(user, definition)
     require(user, Role.OPERATOR, [values["account_id"]])
     try:
         with transaction():
@@ -86,7 +86,8 @@ def _locked(user: User, baseline: Baseline) -> Baseline:
     return current
 
 
-def _checked(user: User, definition: Definition) -> dict[str, Any]:
+def checked_values(user: User, definition: Definition) -> dict[str, Any]:
+    """The definition as the values of a row."""
     _check_patch(definition.kind, definition.patch)
     return {
         "name": checked_text("A name", definition.name, 100, required=True),
