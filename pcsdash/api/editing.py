@@ -148,14 +148,18 @@ def _step_export(step: Step, export: Export | None) -> dict[str, Any]:
 
 @router.get("resources/{int:resource_id}/export", response=ExportOut)
 @needs(Role.VIEWER)
-def export_resource(request: ApiRequest, resource_id: int, format: CodeFormat = Format.CLI) -> Any:
+def export_resource(
+    request: ApiRequest, resource_id: int, format: CodeFormat = Format.CLI, whole: bool = False
+) -> Any:
     """Export the code that would create a resource as it is now.
 
-    `resource_id` is the `id` in `GET resources`. Each export is an `export.made` event.
+    `resource_id` is the `id` in `GET resources`. Each export is an `export.made` event. With `whole`, a
+    cluster comes with its node groups and queues, as `cloudformation` or, with import blocks, `terraform`.
     """
     resource = _resource(request, resource_id)
+    export = (exporting.cluster_as_code if whole else exporting.resource_as_code)(resource, format)
     exporting.log_export(request.user, resource, format)
-    return exporting.resource_as_code(resource, format)
+    return export
 
 
 @router.put("resources/{int:resource_id}/owner", response=OwnerOut)

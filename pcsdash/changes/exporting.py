@@ -10,14 +10,14 @@ from pcsdash.audit.log import log
 from pcsdash.changes import drafts
 from pcsdash.changes.journal import shared_subject
 from pcsdash.changes.models import Change, Step
-from pcsdash.changes.situations import situation_of, situation_of_new
+from pcsdash.changes.situations import family_of, situation_of, situation_of_new
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs import exports
 from pcsdash.pcs.edits import conflicts, describe_conflicts, missing
 from pcsdash.pcs.entries import rebased
 from pcsdash.pcs.exports import Export, Format
-from pcsdash.pcs.kinds import Kind, Operation
-from pcsdash.refusals import WrongState
+from pcsdash.pcs.kinds import ACTIVE, Kind, Operation
+from pcsdash.refusals import Invalid, WrongState
 
 _IN_ORDER = "Run the steps in order. Within a cluster, let each finish before you start the next.\n"
 
@@ -28,6 +28,26 @@ def resource_as_code(resource: Resource, format: Format) -> Export:
     resource = Resource.objects.get(pk=resource.pk)
     export = exports.export_resource(format, Kind(resource.kind), resource.document, resource.spec["tags"])
     return _built_on(resource, export, errors)
+
+
+def cluster_as_code(cluster: Resource, format: Format) -> Export:
+    """A cluster with its node groups and queues, which refer to one another."""
+    if cluster.kind != Kind.CLUSTER or format not in exports.CLUSTER_FORMATS:
+        raise Invalid("Only a cluster can be exported whole, and only as CloudFormation or Terraform.")
+    errors = _read_again(family_of(cluster.pk))
+    family, cluster = family_of(cluster.pk), Resource.objects.get(pk=cluster.pk)
+    if cluster.gone_at:
+        raise WrongState(f"{cluster.title} no longer exists.")
+    export = exports.export_cluster(format, [(Kind(r.kind), r.document, r.spec["tags"]) for r in family])
+    # Each child is named only if something is wrong with it.
+    notes = [
+        f"{child.title}: {note}"
+        for child in family
+        if child != cluster and (child.arn in errors or not child.tags_known)
+        for note in _built_on(child, replace(export, notes=[]), errors).notes
+    ]
+    notes += [f"{each.title} is {each.status}." for each in family if each.status != ACTIVE]
+    return _built_on(cluster, _with_notes(export, notes), errors)
 
 
 def step_as_code(step: Step, format: Format) -> Export:

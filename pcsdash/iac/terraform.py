@@ -5,14 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from botocore import xform_name
-
 from pcsdash.iac.declared import Action, Code, Declared, is_unknown, unknown
 from pcsdash.iac.files import Unreadable, mapping
+from pcsdash.pcs.exports.terraform import type_of
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.paths import dig
 
-_KINDS = {f"awscc_pcs_{xform_name(kind.noun)}": kind for kind in Kind}
+_KINDS = {type_of(kind): kind for kind in Kind}
 # To forget a resource removes it from the state, and leaves it in AWS.
 _ACTIONS = {
     "no-op": Action.NONE,

@@ -1,6 +1,6 @@
 """A planned step, or a resource as it stands, as an AWS CLI command, CloudFormation or Terraform."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -11,7 +11,7 @@ from pcsdash.pcs.kinds import Kind, Operation
 from pcsdash.pcs.situation import Situation
 from pcsdash.pcs.spec import Document, spec_of
 
-__all__ = ["Export", "Format", "export", "export_resource"]
+__all__ = ["CLUSTER_FORMATS", "Export", "Format", "export", "export_cluster", "export_resource"]
 
 
 class Format(StrEnum):
@@ -42,6 +42,12 @@ _WRITERS = {
     Format.CLOUDFORMATION: cloudformation.write,
     Format.TERRAFORM: terraform.write,
 }
+# The AWS CLI cannot wait for a cluster to become ACTIVE, which its node groups need.
+_CLUSTER_WRITERS = {
+    Format.CLOUDFORMATION: cloudformation.write_cluster,
+    Format.TERRAFORM: terraform.write_cluster,
+}
+CLUSTER_FORMATS = tuple(_CLUSTER_WRITERS)
 
 
 def export(format: Format, situation: Situation, document: Document | None = None) -> Export:
@@ -64,7 +70,20 @@ def export(format: Format, situation: Situation, document: Document | None = Non
 
 def export_resource(format: Format, kind: Kind, document: Document, tags: Mapping[str, str] | None) -> Export:
     """Export the code that would create the resource as it is now."""
-    subject = Subject(
+    return _export(format, _existing(kind, document, tags))
+
+
+def export_cluster(
+    format: Format, family: Iterable[tuple[Kind, Document, Mapping[str, str] | None]]
+) -> Export:
+    """Export a cluster with its node groups and queues, in one of the CLUSTER_FORMATS."""
+    subjects = sorted((_existing(*each) for each in family), key=lambda each: list(Kind).index(each.kind))
+    text, notes = _CLUSTER_WRITERS[format](subjects)
+    return Export(format, f"{'-'.join(subjects[0].name_words)}.{format.extension}", text, notes)
+
+
+def _existing(kind: Kind, document: Document, tags: Mapping[str, str] | None) -> Subject:
+    return Subject(
         operation=Operation.CREATE,
         kind=kind,
         region=document["arn"].split(":")[3],
@@ -73,7 +92,6 @@ def export_resource(format: Format, kind: Kind, document: Document, tags: Mappin
         edits=[],
         document=document,
     )
-    return _export(format, subject)
 
 
 def _export(format: Format, subject: Subject) -> Export:

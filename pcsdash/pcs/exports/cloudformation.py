@@ -1,11 +1,18 @@
 """A CloudFormation template of one resource."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import yaml
 
-from pcsdash.pcs.exports.declaration import UsersMap, comments, declare
+from pcsdash.pcs.exports.declaration import (
+    ELSEWHERE,
+    Reference,
+    UsersMap,
+    comments,
+    declare,
+    declare_together,
+)
 from pcsdash.pcs.exports.subject import Subject
 from pcsdash.pcs.kinds import Operation
 
@@ -19,24 +26,48 @@ def write(subject: Subject) -> tuple[str, list[str]]:
         ]
         return comments(notes), notes
     declaration = declare(subject, _capitalised, omitting_removes=True)
-    if hazards := list(_hazards(declaration.properties)):
-        notes = [
-            f"No template is given: CloudFormation would evaluate {', '.join(hazards)}, and has no way to "
-            "escape that. Use the AWS CLI or Terraform."
-        ]
-        return comments(notes), notes
     notes = [f"For a stack in {subject.region}.", *declaration.notes]
     if subject.document:
         notes.append(
             f"This resource exists, as {subject.document['arn']}. Copy its properties into the stack that "
             "has it, keeping that stack's logical ID, or import it into one."
         )
-    logical_id = "".join(map(_capitalised, [*subject.name_words, subject.kind.noun]))
-    template = {
-        "AWSTemplateFormatVersion": "2010-09-09",
-        "Resources": {logical_id: {"Type": resource_type, "Properties": declaration.properties}},
-    }
+    return _template(
+        {_logical_id(subject): {"Type": resource_type, "Properties": declaration.properties}}, notes
+    )
+
+
+def write_cluster(subjects: Sequence[Subject]) -> tuple[str, list[str]]:
+    notes = [
+        f"For a stack in {subjects[0].region}.",
+        "To adopt the existing resources, import them into a stack by these ARNs. An import needs a "
+        "DeletionPolicy, and with Retain a resource stays when it leaves the stack.",
+    ]
+    resources = {}
+    for label, subject, declaration in declare_together(subjects, _capitalised, _logical_id):
+        notes += [f"{label}: {note}" for note in (subject.document["arn"], *declaration.notes)]
+        resources[label] = {
+            "Type": f"AWS::PCS::{subject.kind.noun}",
+            "DeletionPolicy": "Retain",
+            "UpdateReplacePolicy": "Retain",
+            "Properties": declaration.properties,
+        }
+    return _template(resources, [*notes, f"To make a copy instead, rename the cluster. {ELSEWHERE}"])
+
+
+def _template(resources: dict[str, Any], notes: list[str]) -> tuple[str, list[str]]:
+    if hazards := list(_hazards(resources)):
+        notes = [
+            f"No template is given: CloudFormation would evaluate {', '.join(hazards)}, and has no way to "
+            "escape that. Use the AWS CLI or Terraform."
+        ]
+        return comments(notes), notes
+    template = {"AWSTemplateFormatVersion": "2010-09-09", "Resources": resources}
     return comments(notes) + yaml.serialize(_node(template), width=2**31), notes
+
+
+def _logical_id(subject: Subject) -> str:
+    return "".join(map(_capitalised, [*subject.name_words, subject.kind.noun]))
 
 
 def _capitalised(word: str) -> str:
@@ -59,6 +90,8 @@ def _hazards(value: Any) -> Iterator[str]:
 
 def _node(value: Any) -> yaml.Node:
     """Every text is double-quoted: parsers differ on what a bare 25.10, 1:30, 1e3 or NO is."""
+    if isinstance(value, Reference):
+        return _node({"Fn::GetAtt": [value.label, "Id"]})
     if isinstance(value, UsersMap):
         return _mapping([(_node(key), _node(text)) for key, text in value.entries.items()])
     if isinstance(value, dict):

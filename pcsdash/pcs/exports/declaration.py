@@ -1,8 +1,9 @@
 """A resource's whole state in CloudFormation's schema, which Terraform's awscc provider shares."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import count
 from textwrap import wrap
 from typing import Any
 
@@ -20,6 +21,10 @@ _RENAMED = {
     "id": "templateId",
     **{f"{kind.member}Name": "name" for kind in Kind},
 }
+ELSEWHERE = (
+    "In another account or region, also replace the subnets, security groups, AMIs, launch templates and "
+    "instance profiles."
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,14 @@ class UsersMap:
     """Tags, or a GRES record: its keys are users' text, where all other keys are the schema's."""
 
     entries: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The ID of another resource in the same file."""
+
+    kind: Kind
+    label: str
 
 
 @dataclass(frozen=True)
@@ -65,6 +78,26 @@ def declare(subject: Subject, spell: Callable[[str], str], *, omitting_removes: 
     ordered = dict(sorted(with_stages(body).items(), key=lambda item: item[0] not in _RENAMED))
     fields = [field for field in fields_of(subject.kind) if dig(body, field.path) is not None]
     return Declaration(_spelt(shape, ordered, spell), fields, notes)
+
+
+def declare_together(
+    subjects: Sequence[Subject], spell: Callable[[str], str], label_of: Callable[[Subject], str]
+) -> list[tuple[str, Subject, Declaration]]:
+    """Existing resources, each with a label of its own, and with references in place of each other's IDs."""
+    references: dict[str, Reference] = {}
+    for subject in subjects:
+        base = label_of(subject)
+        candidates = (Reference(subject.kind, f"{base}{number if number > 1 else ''}") for number in count(1))
+        references[subject.document["id"]] = next(one for one in candidates if one not in references.values())
+    declared = []
+    for subject in subjects:
+        declaration = declare(subject, spell)
+        groups = declaration.properties.get(spell("computeNodeGroupConfigurations"), ())
+        for holder in (declaration.properties, *groups):
+            for key in holder.keys() & {spell("clusterId"), spell("computeNodeGroupId")}:
+                holder[key] = references.get(holder[key], holder[key])
+        declared.append((references[subject.document["id"]].label, subject, declaration))
+    return declared
 
 
 def _update_leaves(subject: Subject) -> list[tuple[Path, Any]]:

@@ -26,6 +26,10 @@ class Subject:
         """The parts of the name that are safe in a file name or an identifier."""
         return re.findall(r"[A-Za-z0-9]+", self.spec.get("name") or "") or ["unnamed"]
 
+    @property
+    def title(self) -> str:
+        return f"{self.kind.label.capitalize()} {self.spec.get('name')}"
+
     def calls(self) -> list[Call]:
         if self.operation is Operation.CREATE:
             return [self.creation()]

@@ -2,13 +2,21 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
 from botocore import xform_name
 
-from pcsdash.pcs.exports.declaration import Declaration, UsersMap, comments, declare
+from pcsdash.pcs.exports.declaration import (
+    ELSEWHERE,
+    Declaration,
+    Reference,
+    UsersMap,
+    comments,
+    declare,
+    declare_together,
+)
 from pcsdash.pcs.exports.subject import Subject
 from pcsdash.pcs.kinds import Kind, Operation
 
@@ -18,8 +26,7 @@ _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
 def write(subject: Subject) -> tuple[str, list[str]]:
-    resource_type = f"awscc_pcs_{xform_name(subject.kind.noun)}"
-    label = "_".join(subject.name_words).lower()
+    resource_type, label = type_of(subject.kind), _label(subject)
     if subject.operation is Operation.DELETE:
         notes = [f"To delete {subject.document['arn']}, remove its {resource_type} block and apply."]
         return comments(notes), notes
@@ -40,6 +47,31 @@ def write(subject: Subject) -> tuple[str, list[str]]:
     )
 
 
+def write_cluster(subjects: Sequence[Subject]) -> tuple[str, list[str]]:
+    notes = [
+        f"For an awscc provider in {subjects[0].region}, with Terraform 1.5 or later, or OpenTofu.",
+        "The import blocks adopt the existing resources. Apply only if the plan replaces nothing.",
+        f"To make a copy instead, delete the import blocks and rename the cluster. {ELSEWHERE}",
+    ]
+    blocks, imports = [], []
+    for label, subject, declaration in declare_together(subjects, xform_name, _label):
+        notes += [
+            f"{subject.title}: {note}" for note in (*declaration.notes, *_provider(subject, declaration))
+        ]
+        blocks.append(f'resource "{type_of(subject.kind)}" "{label}" {_value(declaration.properties, "")}\n')
+        target, arn = f"{type_of(subject.kind)}.{label}", _string(subject.document["arn"])
+        imports.append(f"import {{\n  to = {target}\n  id = {arn}\n}}\n")
+    return "\n".join([comments(notes), *blocks, *imports]), notes
+
+
+def type_of(kind: Kind) -> str:
+    return f"awscc_pcs_{xform_name(kind.noun)}"
+
+
+def _label(subject: Subject) -> str:
+    return "_".join(subject.name_words).lower()
+
+
 def _provider(subject: Subject, declaration: Declaration) -> Iterator[str]:
     units = sorted({field.unit for field in declaration.fields if field.recent}, key=lambda unit: unit[::-1])
     newer = [".".join(map(xform_name, unit)) for unit in units]
@@ -51,6 +83,9 @@ def _provider(subject: Subject, declaration: Declaration) -> Iterator[str]:
 
 def _value(value: Any, indent: str) -> str:
     inner = indent + "  "
+    if isinstance(value, Reference):
+        # The provider's `id` is the ARN.
+        return f"{type_of(value.kind)}.{value.label}.{xform_name(value.kind.noun)}_id"
     if isinstance(value, UsersMap):
         return _object({_string(key): text for key, text in value.entries.items()}, indent)
     if isinstance(value, dict):

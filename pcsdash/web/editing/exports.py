@@ -7,10 +7,16 @@ from django.shortcuts import get_object_or_404, render
 
 from pcsdash.access.models import Role
 from pcsdash.access.scope import scoped
-from pcsdash.changes.exporting import change_as_archive, log_export, resource_as_code, step_as_code
+from pcsdash.changes.exporting import (
+    change_as_archive,
+    cluster_as_code,
+    log_export,
+    resource_as_code,
+    step_as_code,
+)
 from pcsdash.changes.models import Change, Step
 from pcsdash.fleet.models import Resource
-from pcsdash.pcs.exports import Format
+from pcsdash.pcs.exports import CLUSTER_FORMATS, Format
 from pcsdash.refusals import Refusal
 from pcsdash.web.downloads import attachment
 from pcsdash.web.editing.lookup import found, member_of, resources
@@ -20,7 +26,7 @@ from pcsdash.web.guard import UserRequest, needs
 @needs(Role.VIEWER)
 def export_resource(request: UserRequest, pk: int) -> HttpResponse:
     resource = found(request, resources(), pk)
-    return _page(request, resource, {"resource": resource})
+    return _page(request, resource, {"resource": resource, "whole": "whole" in request.GET})
 
 
 @needs(Role.VIEWER)
@@ -41,15 +47,17 @@ def export_change(request: UserRequest, pk: int) -> HttpResponse:
 def _page(request: UserRequest, source: Resource | Step, context: dict[str, Any]) -> HttpResponse:
     format = _format(request)
     try:
-        export = (
-            step_as_code(source, format) if isinstance(source, Step) else resource_as_code(source, format)
-        )
+        if isinstance(source, Step):
+            export = step_as_code(source, format)
+        else:
+            export = (cluster_as_code if context["whole"] else resource_as_code)(source, format)
     except Refusal as refusal:
         return render(request, "editing/export.html", {**context, "refusal": refusal}, status=409)
     if "download" in request.GET:
         log_export(request.user, source, format)
         return attachment(export.text, export.filename, "text/plain; charset=utf-8")
-    return render(request, "editing/export.html", {**context, "export": export, "formats": list(Format)})
+    formats = CLUSTER_FORMATS if context.get("whole") else list(Format)
+    return render(request, "editing/export.html", {**context, "export": export, "formats": formats})
 
 
 def _format(request: UserRequest) -> Format:
