@@ -1,7 +1,13 @@
-"""The IAM actions that pcsdash needs, and the policies that grant them."""
+"""The IAM actions that pcsdash needs, and the policies that grant them.
 
+Each row of OPTIONAL is also a switch of the role template.
+"""
+
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
+
+BUCKET = "YOUR-BUCKET"
 
 
 @dataclass(frozen=True)
@@ -71,14 +77,21 @@ OPTIONAL = (
     Need("SlurmView", "Read jobs and nodes with the JWT key", _actions("secretsmanager", "GetSecretValue")),
     Need("Doctor", "Let `pcsdash doctor` check the write policy", _actions("iam", "SimulatePrincipalPolicy")),
     Need(
+        "Discovery",
+        "List the organization's accounts, from its management account",
+        _actions("organizations", "ListAccounts ListAccountsForParent ListOrganizationalUnitsForParent"),
+    ),
+    Need(
         "Buckets",
         "Publish filter scripts, reports and checkpoints; set a job submit plugin",
         _actions("s3", "PutObject GetObject"),
         _actions("s3", "GetObjectVersion"),
     ),
 )
+# For the server's own credentials. The queue's policy grants it, so no account's policy does.
+EVENT_QUEUE = Need("EventQueue", "Read the event queue", _actions("sqs", "ReceiveMessage DeleteMessage"))
 
-CALLABLE = frozenset(action for need in (READ, WRITE, *OPTIONAL) for action in need.actions)
+CALLABLE = frozenset(action for need in (READ, WRITE, *OPTIONAL, EVENT_QUEUE) for action in need.actions)
 
 
 def read_policy(partition: str = "aws") -> dict[str, Any]:
@@ -101,15 +114,15 @@ def write_policy(partition: str = "aws") -> dict[str, Any]:
     )
 
 
-def optional_policy(partition: str = "aws") -> dict[str, Any]:
+def optional_policy(partition: str = "aws", only: Collection[str] | None = None) -> dict[str, Any]:
     """The optional policy. Statements are independent: remove any whose feature you do not want."""
-    return _policy(*(_statement(need, partition) for need in OPTIONAL))
+    return _policy(*(_statement(need, partition) for need in OPTIONAL if only is None or need.sid in only))
 
 
 def _statement(need: Need, partition: str) -> dict[str, Any]:
     resources: dict[str, str | list[str]] = {
         "secretsmanager": _secrets(partition),
-        "s3": f"arn:{partition}:s3:::YOUR-BUCKET/*",
+        "s3": f"arn:{partition}:s3:::{BUCKET}/*",
         # Other parameters may hold secrets.
         "ssm": [f"arn:{partition}:ssm:*:*:parameter/{path}" for path in ("aws/service/*", "ami/*")],
     }

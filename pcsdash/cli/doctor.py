@@ -17,7 +17,7 @@ from pcsdash import broker, disk
 from pcsdash.access.models import Account
 from pcsdash.audit.chain import load_key
 from pcsdash.audit.models import Head
-from pcsdash.aws import pcs
+from pcsdash.aws import event_queue, pcs
 from pcsdash.aws.calls import Place
 from pcsdash.aws.credentials import Patience, identity_of
 from pcsdash.aws.errors import AwsError, BadCredentials, Denied, RegionDisabled, Throttled
@@ -30,6 +30,7 @@ from pcsdash.fleet import health
 from pcsdash.fleet.accounts import sign_in_advice
 from pcsdash.fleet.models import Location
 from pcsdash.pcs.kinds import Kind
+from pcsdash.reports import listener
 
 _SCP = "Ask the organization's admins to allow PCS in this region, or remove the region from the account."
 
@@ -119,6 +120,12 @@ def _beat() -> Iterator[Result]:
     )
 
 
+def _events() -> Iterator[Result]:
+    if settings.EVENT_QUEUE_URL:
+        event_queue.receive(settings.EVENT_QUEUE_URL, wait_seconds=0, hide_seconds=0)
+        yield Result("the event queue can be read")
+
+
 def _accounts() -> Iterator[Result]:
     accounts = list(Account.objects.prefetch_related("locations"))
     if not accounts:
@@ -202,6 +209,7 @@ CHECKS = {
     "worker": Check(_worker, ("database", "broker")),
     "beat": Check(_beat, ("database", "broker")),
     "accounts": Check(_accounts, ("database",)),
+    "events": Check(_events, remedy=listener.ADVICE),
 }
 
 

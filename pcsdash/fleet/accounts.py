@@ -35,9 +35,9 @@ _SWITCHES = ("writable", "require_approval", "slurm_view")
 
 def add_account(name: str, regions: Iterable[str], *, actor: User | str, **options: Any) -> Account:
     """Add the account that the credentials belong to, and pin it to that ID. Options are Account's fields."""
-    actor = _checked_admin(actor, None)
+    actor = checked_admin(actor, None)
     regions = checked_regions(regions)
-    account = Account(name=name, home_region=regions[0], **options)
+    account = Account(name=name, **{"home_region": regions[0], **options})
     _check(account)
     account.id = identify(account.login())
     if twin := Account.objects.filter(pk=account.id).first():
@@ -59,7 +59,7 @@ def change_account(
     account: Account, *, actor: User | str, regions: Iterable[str] | None = None, **options: Any
 ) -> Account:
     """Change the given fields. A region that is left out loses its mirror; its events stay."""
-    actor = _checked_admin(actor, account.pk)
+    actor = checked_admin(actor, account.pk)
     account = Account.objects.get(pk=account.pk)
     had = list(account.locations.order_by("pk").values_list("region", flat=True))
     before, old_login = _settings(account, had), account.login()
@@ -72,7 +72,7 @@ def change_account(
     # An account whose credentials are broken can still be made read-only.
     if account.login() != old_login:
         identify(account.login())
-    if account.home_region not in regions:
+    if account.home_region in had and account.home_region not in regions:
         account.home_region = regions[0]
     with transaction():
         account.save(update_fields=["home_region", *options])
@@ -91,7 +91,7 @@ def change_account(
 
 def remove_account(account: Account, *, actor: User | str) -> None:
     """Forget the account and its mirror. Nothing changes in AWS, and its events and changes stay."""
-    actor = _checked_admin(actor, account.pk)
+    actor = checked_admin(actor, account.pk)
     with transaction():
         _remove_locations(account.locations.all())
         log("account.removed", f"Removed account {account}", actor=actor, about=account.subject)
@@ -127,7 +127,7 @@ def checked_regions(regions: Iterable[str]) -> list[str]:
     return regions
 
 
-def _checked_admin(actor: User | str, account_id: str | None) -> str:
+def checked_admin(actor: User | str, account_id: str | None) -> str:
     """The actor's name, after checking the admin role on the account. None stands for all accounts."""
     if isinstance(actor, str):
         return actor

@@ -6,10 +6,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from pcsdash.celery import DEFAULT_QUEUE
-from pcsdash.fleet import health
+from pcsdash.fleet import discovery, health
 from pcsdash.fleet.findings.evaluation import evaluate_all
 from pcsdash.fleet.health import store_call_counts
-from pcsdash.fleet.models import Location
+from pcsdash.fleet.models import Discovery, Location
 from pcsdash.fleet.sync import sync_if_due
 from pcsdash.work import enqueue, every, job, queue_due
 
@@ -28,6 +28,11 @@ def queue_due_syncs() -> None:
 @every(settings.SYNC_SECONDS)
 def evaluate_findings() -> None:
     evaluate_all()
+
+
+@job(Discovery)
+def discover(pk: int) -> None:
+    discovery.take_turn(pk)
 
 
 @signals.task_postrun.connect

@@ -14,13 +14,13 @@ from django.utils import timezone
 from pcsdash.audit.log import UNKNOWN, Subject, log
 from pcsdash.audit.models import Event, Outcome
 from pcsdash.aws.errors import AwsError, Denied, Refused
-from pcsdash.fleet.models import Resource
+from pcsdash.fleet.models import Location, Resource
 from pcsdash.fleet.record import ATTEMPT
 from pcsdash.pcs.edits import Edit, load_edits
 from pcsdash.pcs.kinds import TRANSITIONS, Kind, Operation, in_transition
 from pcsdash.reports import trail
 from pcsdash.reports.history import revision_at
-from pcsdash.reports.models import Inquiry
+from pcsdash.reports.models import ForwardedCall, Inquiry
 from pcsdash.reports.trail import TrailCall
 from pcsdash.work import LeaseLost, from_now
 
@@ -77,6 +77,10 @@ def investigate(account_id: str, region: str) -> None:
     due = Inquiry.due().filter(event__account_id=account_id, event__region=region).order_by("due_at")
     claimed = [Inquiry.claim(pk) for pk in due.values_list("pk", flat=True)[:_BATCH]]
     cases = [case for inquiry in claimed if inquiry and (case := _case(inquiry))]
+    for case in list(cases):
+        if found := _forwarded_culprits(case):
+            _conclude(case.inquiry, found, True, "")
+            cases.remove(case)
     if not cases:
         return
     try:
@@ -94,6 +98,19 @@ def investigate(account_id: str, region: str) -> None:
         if callers := sorted({call.actor for call in near if call.operation in case.operations}):
             why += f" Other calls on it in that time were by {', '.join(callers)}."
         _conclude(case.inquiry, found, is_complete or _age(case.inquiry) > PATIENCE, why)
+
+
+def name_callers(location: Location) -> None:
+    """Close at once the region's recent inquiries that calls from the event queue explain."""
+    open_inquiries()
+    here = Inquiry.unleased().filter(event__account_id=location.account_id, event__region=location.region)
+    for inquiry in here.exclude(due_at=None).select_related("event").order_by("-pk")[:_BATCH]:
+        found = (case := _case(inquiry)) and _forwarded_culprits(case)
+        if found and (claimed := Inquiry.claim(inquiry.pk, even_if_early=True)):
+            if claimed.due_at:
+                _conclude(claimed, found, True, "")
+            else:  # Another thread has closed it.
+                claimed.release()
 
 
 def _case(inquiry: Inquiry) -> _Case | None:
@@ -142,16 +159,32 @@ def _others_calls(cases: Sequence[_Case]) -> tuple[list[TrailCall], dict[str, st
         for case in cases:
             with suppress(LeaseLost):
                 case.inquiry.renew()
+    return _without_ours(calls, cases), caveats
+
+
+def _without_ours(calls: Sequence[TrailCall], cases: Sequence[_Case]) -> list[TrailCall]:
     sent = Event.objects.filter(
         action__in=("step.sending", "step.accepted"),
-        account_id=location.account_id,
+        account_id=cases[0].resource.account_id,
         time__gte=min(case.start for case in cases) - timedelta(seconds=settings.LEASE_SECONDS),
     )
     ours = {
         mark for marks in sent.values_list("request_id", "detail__client_token") for mark in marks if mark
     }
     theirs = [call for call in calls if not ours & {call.request_id, call.request.get("clientToken")}]
-    return sorted(theirs, key=lambda call: call.time), caveats
+    return sorted(theirs, key=lambda call: call.time)
+
+
+def _forwarded_culprits(case: _Case) -> list[TrailCall]:
+    """The calls from the event queue that explain the whole change, if they do."""
+    rows = ForwardedCall.objects.filter(
+        location=case.resource.location_id, time__range=(case.start, case.end)
+    )
+    calls = map(trail.CALLS.validate_python, rows.order_by("received_at").values_list("call", flat=True))
+    if not (near := [call for call in calls if case.covers(call)]):
+        return []
+    found, is_complete = _culprits(case, _without_ours(near, [case]))
+    return found if is_complete else []
 
 
 def _culprits(case: _Case, near: Sequence[TrailCall]) -> tuple[list[TrailCall], bool]:

@@ -8,6 +8,7 @@ from django.http import QueryDict
 
 from pcsdash.access.models import Account, User
 from pcsdash.audit.models import Event
+from pcsdash.fleet.models import Location
 from pcsdash.work import Leased
 
 
@@ -108,3 +109,17 @@ class Inquiry(Leased):
 
     def __str__(self) -> str:
         return f"inquiry into event {self.pk}"
+
+
+class ForwardedCall(Leased):
+    """A PCS write that came through the event queue. It is due while its resource is to be read."""
+
+    key = models.CharField(max_length=64, primary_key=True)  # the same for every delivery of the call
+    location = models.ForeignKey(Location, models.CASCADE, related_name="+")
+    time = models.DateTimeField()
+    call = models.JSONField()  # a `trail.TrailCall`
+    received_at = models.DateTimeField(auto_now_add=True, db_index=True)
+    reads = models.PositiveIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return self.key

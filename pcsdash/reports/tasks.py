@@ -1,9 +1,13 @@
+from typing import Any
+
+from celery import signals
 from django.conf import settings
 from django.core.cache import cache
 
-from pcsdash.celery import app
-from pcsdash.reports import attribution, building, integrity, schedules
-from pcsdash.reports.models import Report
+from pcsdash.celery import DEFAULT_QUEUE, app
+from pcsdash.fleet.problems import reconcile_alarms
+from pcsdash.reports import attribution, building, forwarded, integrity, listener, schedules
+from pcsdash.reports.models import ForwardedCall, Report
 from pcsdash.work import enqueue, every, job, queue_due
 
 WHOLE_LOG_IN_FULL_SYNCS = 96  # a day, by default
@@ -20,6 +24,20 @@ def investigate(account_id: str, region: str) -> None:
     attribution.investigate(account_id, region)
 
 
+@job(ForwardedCall)
+def follow_call(key: str) -> None:
+    forwarded.follow(key)
+
+
+@signals.worker_ready.connect
+def listen(sender: Any, **_: Any) -> None:
+    """Each background worker reads the event queue. SQS gives a message to one of them."""
+    if settings.EVENT_QUEUE_URL and DEFAULT_QUEUE in sender.app.amqp.queues.consume_from:
+        reader = listener.Listener(settings.EVENT_QUEUE_URL)
+        signals.worker_shutdown.connect(lambda **_: reader.stop(), weak=False)
+        reader.start()
+
+
 @every(settings.SYNC_SECONDS)
 def queue_due_work() -> None:
     schedules.run_due()
@@ -29,6 +47,9 @@ def queue_due_work() -> None:
         enqueue(investigate, account_id, region)
     schedules.report_failures()
     building.prune()
+    forwarded.prune()
+    if not settings.EVENT_QUEUE_URL:
+        reconcile_alarms(listener.SOURCE, [])
 
 
 @every(settings.SYNC_SECONDS)

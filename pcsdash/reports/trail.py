@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import unquote
 
+from pydantic import TypeAdapter
+
 from pcsdash.aws.calls import Place, pages
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.edits import Edit, diff, missing
@@ -14,6 +16,7 @@ from pcsdash.pcs.fields import field_at
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.paths import dig
 from pcsdash.pcs.spec import Spec, spec_of
+from pcsdash.text import storable
 
 TAG, UNTAG = "TagResource", "UntagResource"
 
@@ -39,6 +42,9 @@ class TrailCall:
     response: dict[str, Any]
 
 
+CALLS = TypeAdapter(TrailCall)  # to and from JSON
+
+
 def look_up(place: Place, operation: str, start: datetime, end: datetime) -> Iterator[TrailCall]:
     """The successful calls of one operation, newest first. A search by source would mostly find pcsdash's own
     polls.
@@ -53,22 +59,42 @@ def look_up(place: Place, operation: str, start: datetime, end: datetime) -> Ite
             raise TooManyRecords(
                 f"Only the newest {_MOST_RECORDS:,} {operation} calls in CloudTrail were read."
             )
-        record = json.loads(entry["CloudTrailEvent"])
-        if record.get("eventSource") == "pcs.amazonaws.com" and not record.get("errorCode"):
-            identity = record.get("userIdentity") or {}
-            names = (identity.get(key) for key in ("arn", "invokedBy", "principalId", "accountId"))
-            yield TrailCall(
-                operation=operation,
-                time=entry["EventTime"].astimezone(UTC),
-                actor=next(filter(None, names), "an unnamed principal"),
-                address=record.get("sourceIPAddress", ""),
-                user_agent=record.get("userAgent", ""),
-                from_console=record.get("sessionCredentialFromConsole") == "true",
-                request_id=record.get("requestID", ""),
-                trail_event_id=record.get("eventID", ""),
-                request=record.get("requestParameters") or {},
-                response=record.get("responseElements") or {},
-            )
+        if call := call_of(json.loads(entry["CloudTrailEvent"])):
+            yield call
+
+
+def call_of(record: dict[str, Any]) -> TrailCall | None:
+    """The call in a CloudTrail record, if it is PCS's and succeeded."""
+    if record.get("eventSource") != "pcs.amazonaws.com" or record.get("errorCode"):
+        return None
+    identity = record.get("userIdentity") or {}
+    names = (identity.get(key) for key in ("arn", "invokedBy", "principalId", "accountId"))
+    request = record.get("requestParameters") or {}
+    return TrailCall(
+        operation=str(record["eventName"]),
+        time=datetime.fromisoformat(record["eventTime"]).astimezone(UTC),
+        actor=str(next(filter(None, names), "an unnamed principal")),
+        address=str(record.get("sourceIPAddress", "")),
+        user_agent=str(record.get("userAgent", "")),
+        from_console=record.get("sessionCredentialFromConsole") == "true",
+        request_id=str(record.get("requestID", "")),
+        trail_event_id=str(record.get("eventID", "")),
+        request={name: value for name, value in request.items() if _has_its_type(name, value)},
+        response=dict(record.get("responseElements") or {}),
+    )
+
+
+def _has_its_type(name: str, value: Any) -> bool:
+    """CloudTrail puts a placeholder where it hides a parameter."""
+    if name.endswith(("Identifier", "Name", "Arn", "Token")):
+        return isinstance(value, str)
+    if name == "tagKeys":
+        return isinstance(value, list | str)
+    return name != "tags" or isinstance(value, dict)
+
+
+def tagged_arn(call: TrailCall) -> str:
+    return str(storable(unquote(call.request.get("resourceArn", ""))))
 
 
 def concerns(call: TrailCall, resource: Resource) -> bool:
@@ -77,7 +103,7 @@ def concerns(call: TrailCall, resource: Resource) -> bool:
     """
     kind = Kind(resource.kind)
     if call.operation in (TAG, UNTAG):
-        return unquote(call.request.get("resourceArn", "")) == resource.arn
+        return tagged_arn(call) == resource.arn
     if arn := dig(call.response, (kind.member, "arn")):
         return bool(arn == resource.arn)
     given = call.request.get(f"{kind.member}Identifier") or call.request.get(f"{kind.member}Name")

@@ -39,6 +39,10 @@ Around PCS
     A scaling log that has a delivery follows the instances, and takes more from `log_scaling`. See also
     `set_console_output`, `set_quota`, `add_capacity_block` and `power_down_node`.
 
+The organization
+    `add_member(account, name, *units)`, `disable_region`, `limit_regions` (a service control policy), and
+    `add_event_queue()`, an SQS queue that gets what CloudTrail records of PCS's writes.
+
 `pcsdash.sandbox.demo.populate` builds the demo fleet, and `load_samples` the published configurations.
 """
 

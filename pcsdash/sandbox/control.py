@@ -18,7 +18,7 @@ from pcsdash.sandbox.seeding import locate
 from pcsdash.sandbox.server import Server
 from pcsdash.sandbox.services import sts
 from pcsdash.sandbox.surroundings import Surroundings
-from pcsdash.sandbox.world import DEFAULT_ACCOUNT, Member, World
+from pcsdash.sandbox.world import DEFAULT_ACCOUNT, EventQueue, Member, World
 
 Operations = str | Collection[str] | None
 
@@ -119,6 +119,12 @@ class Sandbox(Surroundings):
         """Deny every other region, as a service control policy does."""
         with self.world() as world:
             world.allowed_regions[account] = set(regions)
+
+    def add_event_queue(self) -> EventQueue:
+        """From now on, forward every PCS write to an SQS queue."""
+        with self.world() as world:
+            world.event_queue = EventQueue(f"{self.endpoint}/{DEFAULT_ACCOUNT}/pcsdash-events")
+            return world.event_queue
 
     def expire_credentials(self) -> None:
         """Expire every role session now, earlier than the expiry that its holder was given."""

@@ -25,6 +25,7 @@ from pcsdash.sandbox.services import (
     secretsmanager,
     service_quotas,
     slurmrest,
+    sqs,
     ssm,
     sts,
 )
@@ -43,6 +44,7 @@ SERVICES = {
     "secretsmanager": secretsmanager.SERVICE,
     "s3": s3.SERVICE,
     "organizations": organizations.SERVICE,
+    "sqs": sqs.SERVICE,
     "ssm": ssm.SERVICE,
     "servicequotas": service_quotas.SERVICE,
 }
@@ -193,6 +195,8 @@ class Gateway:
         shape = model.shape_of(call.operation, "input")
         if shape and (violations := list(model.violations(shape, call.params, strict=True))):
             raise _validation_error(service, violations)
+        if service is sqs.SERVICE:
+            sqs.long_poll(request)
         with self.lock:
             request.world.advance()
             result = service.operations[call.operation](request)

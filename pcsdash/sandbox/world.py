@@ -3,9 +3,10 @@
 import itertools
 import random
 import string
+import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -48,6 +49,22 @@ class Member:
     """The IDs of the organizational units above it, outermost first."""
 
 
+@dataclass(slots=True)
+class EventQueue:
+    url: str
+    bodies: dict[str, str] = field(default_factory=dict)
+    """By message ID."""
+    hidden_until: dict[str, float] = field(default_factory=dict)
+    arrival: threading.Event = field(default_factory=threading.Event)
+
+    def add(self, identifier: str, body: str) -> None:
+        self.bodies[identifier] = body
+        self.arrival.set()
+
+    def visible(self) -> list[str]:
+        return [it for it in list(self.bodies) if self.hidden_until.get(it, 0) <= time.monotonic()]
+
+
 class World:
     def __init__(self, port: int, sessions: dict[str, Session]) -> None:
         self.port = port
@@ -62,6 +79,7 @@ class World:
         """By account, the only regions that a service control policy allows."""
         self.members: dict[str, Member] = {}
         """The accounts of the one organization, which `DEFAULT_ACCOUNT` manages."""
+        self.event_queue: EventQueue | None = None
         self.regions: dict[tuple[str, str], Region] = {}
         self.resources: dict[str, Resource] = {}
         self.buckets: dict[str, Bucket] = {}

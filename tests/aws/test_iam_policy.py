@@ -52,7 +52,7 @@ def test_the_policies_grant_every_call_and_nothing_else():
     everything = granted(permissions.read_policy(), permissions.write_policy(), permissions.optional_policy())
     implied = {action for need in NEEDS for action in need.implied} | CHECKED_BY_PCS
     assert called() == permissions.CALLABLE
-    assert everything == called() | implied
+    assert everything | set(permissions.EVENT_QUEUE.actions) == called() | implied
 
 
 def test_every_call_is_an_operation_of_its_service():

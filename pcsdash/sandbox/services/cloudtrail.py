@@ -30,6 +30,8 @@ def record(world: World, region: Region, call: Call, result: Json | None = None,
         region.trail_reads.append(TrailEntry(next(world.sequence), call, None, message))
         return
     region.trail.append(TrailEntry(next(world.sequence), call, result, message))
+    if world.event_queue:
+        world.event_queue.add(world.uuid(), json.dumps(_envelope(world, region.trail[-1]), default=_iso))
     if world.behaviour.trail_namesakes and call.operation in _NAMESAKES:
         resource = world.resources.get(call.arn or "")
         name = resource.name if resource else "default"
@@ -145,6 +147,22 @@ def _record(entry: TrailEntry) -> Json:
         "recipientAccountId": call.account,
         "eventCategory": "Management",
         **({"sessionCredentialFromConsole": "true"} if call.user_agent.startswith("Mozilla") else {}),
+    }
+
+
+def _envelope(world: World, entry: TrailEntry) -> Json:
+    """The record as EventBridge delivers it."""
+    detail = _record(entry)
+    return {
+        "version": "0",
+        "id": world.uuid(),
+        "detail-type": "AWS API Call via CloudTrail",
+        "source": "aws.pcs",
+        "account": entry.call.account,
+        "time": detail["eventTime"],
+        "region": entry.call.region,
+        "resources": [],
+        "detail": detail,
     }
 
 

@@ -22,6 +22,7 @@ from pcsdash.fleet.accounts import add_account, change_account, identify, remove
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.regions import partition_of
 from pcsdash.refusals import Invalid
+from pcsdash.web.accounts import organization
 from pcsdash.web.accounts.forms import AccountForm
 from pcsdash.web.coverage import Area, coverage_of, with_cluster_counts
 from pcsdash.web.downloads import csv_export, wants_csv
@@ -152,6 +153,7 @@ def _count_at_home(login: Login) -> int | AwsError:
 urlpatterns = [
     path("aws-accounts/", account_list, name="account-list"),
     path("aws-accounts/add/", account_add, name="account-add"),
+    *organization.urlpatterns,
     path("aws-accounts/<slug:account_id>/", account_edit, name="account-edit"),
     path("aws-accounts/<slug:account_id>/remove/", account_remove, name="account-remove"),
 ]

@@ -1,0 +1,232 @@
+"""Finding an organization's clusters, and adding their accounts read-only.
+
+A run lists the accounts, and then tries a few in each turn, so that no task is long and another worker can
+continue it. It only ever adds accounts and regions.
+"""
+
+import re
+from collections import defaultdict
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from pcsdash import threads
+from pcsdash.access.models import Account, Role, User
+from pcsdash.access.scope import require
+from pcsdash.audit.log import SYSTEM, log, transaction
+from pcsdash.aws.calls import Place
+from pcsdash.aws.credentials import Login, forget
+from pcsdash.aws.errors import AwsError, Denied, RegionDisabled
+from pcsdash.aws.organizations import active_accounts
+from pcsdash.aws.pcs import count_clusters
+from pcsdash.aws.role_template.options import check_text
+from pcsdash.fleet.accounts import add_account, change_account, checked_admin, checked_regions, identify
+from pcsdash.fleet.models import Discovery, Member
+from pcsdash.fleet.problems import Finding, reconcile_alarms
+from pcsdash.refusals import Invalid, Refusal, WrongState, checked_text
+from pcsdash.text import storable
+
+Outcome = Member.Outcome
+Counts = dict[str, int | AwsError]
+
+ACCOUNTS_AT_ONCE = 8
+_PATTERNS = {
+    "role_name": (r"([\w+=,.@-]{1,64}/){0,7}[\w+=,.@-]{1,64}", "an IAM role's name, such as pcsdash"),
+    "unit": (r"|r-[a-z0-9]{4,32}|ou-[a-z0-9]{4,32}-[a-z0-9]{8,32}", "a unit's ID, such as ou-ab12-cd34ef56"),
+    "management_account": (r"|\d{12}", "an account ID of twelve digits"),
+}
+_WHO_MAY_LIST = (
+    "Only the management account or a delegated administrator may list them. Use a profile of one, or name "
+    "the management account if its role has the discovery feature."
+)
+
+
+def discoveries_for(user: User) -> QuerySet[Discovery]:
+    require(user, Role.ADMIN, [None])
+    return Discovery.objects.prefetch_related("members").order_by("-started_at")
+
+
+def start_discovery(
+    role_name: str,
+    *,
+    actor: User | str,
+    unit: str = "",
+    profile: str = "",
+    external_id: str = "",
+    management_account: str = "",
+    region: str = "us-east-1",
+    daily: bool | None = None,
+) -> Discovery:
+    """Start a run, in place of any with the same role, unit and profile. `daily=None` keeps its schedule."""
+    actor = checked_admin(actor, None)
+    texts = {"role_name": role_name, "unit": unit, "management_account": management_account}
+    texts = {name: text.strip() for name, text in texts.items()}
+    for name, (pattern, words) in _PATTERNS.items():
+        if not re.fullmatch(pattern, texts[name], flags=re.ASCII):
+            raise Invalid(f"{texts[name][:100]!r} is not {words}.")
+    if external_id := external_id.strip():
+        check_text("external_id", external_id)
+    key = {"role_name": texts["role_name"], "unit": texts["unit"]}
+    key["profile"] = checked_text("The profile", profile, 128)
+    values: dict[str, Any] = {
+        "external_id": external_id,
+        "management_account": texts["management_account"],
+        "region": checked_regions([region])[0],
+        "found": {},
+        # A worker that is in the middle of the run before this one loses its lease.
+        "lease": None,
+        "leased_until": None,
+        **_new_run(actor),
+        **({} if daily is None else {"daily": daily}),
+    }
+    with transaction():
+        discovery, _ = Discovery.objects.update_or_create(**key, defaults=values)
+        discovery.members.all().delete()
+        log("discovery.started", f"Started discovery of {discovery}", actor=actor, daily=discovery.daily)
+        discovery.wake()
+    return discovery
+
+
+def run_again(discovery: Discovery, *, actor: User | str) -> Discovery:
+    names = ("unit", "profile", "external_id", "management_account", "region")
+    return start_discovery(discovery.role_name, actor=actor, **{it: getattr(discovery, it) for it in names})
+
+
+def remove_discovery(discovery: Discovery, *, actor: User | str) -> None:
+    """Stop it and forget its results. The accounts that it added stay."""
+    actor = checked_admin(actor, None)
+    with transaction():
+        log("discovery.removed", f"Removed discovery of {discovery}", actor=actor)
+        discovery.delete()
+    _report_failures()
+
+
+def take_turn(pk: int) -> bool:
+    """Do the next part of a run. Returns False if it is not due, or another process has it."""
+    if not (discovery := Discovery.claim(pk)):
+        return False
+    if discovery.ended_at:
+        discovery.renew(**_new_run(SYSTEM))
+    pending = discovery.members.filter(outcome=Outcome.PENDING)
+    with ThreadPoolExecutor(ACCOUNTS_AT_ONCE) as pool:
+        if discovery.listed_at:
+            _try_members(discovery, list(pending[:ACCOUNTS_AT_ONCE]), pool)
+        else:
+            _list_members(discovery, pool)
+    if pending.exists():
+        discovery.release()
+        discovery.wake()
+    else:
+        next_run = discovery.started_at + timedelta(days=1) if discovery.daily else None
+        discovery.release(ended_at=timezone.now(), due_at=next_run)
+        _report_failures()
+    return True
+
+
+def _new_run(actor: str) -> dict[str, Any]:
+    return {"actor": actor, "started_at": timezone.now(), "listed_at": None, "ended_at": None, "error": ""}
+
+
+def _list_members(discovery: Discovery, pool: ThreadPoolExecutor) -> None:
+    place = Place(discovery.login(discovery.management_account), discovery.region)
+    listing = pool.submit(lambda: dict(active_accounts(place, discovery.unit)))
+    _await(discovery, listing)
+    try:
+        names, error = listing.result(), ""
+    except AwsError as failure:
+        advice = f" {_WHO_MAY_LIST}" if isinstance(failure, Denied) else ""
+        names, error = {}, f"Cannot list the organization's accounts. {failure}{advice}"
+    with transaction():
+        discovery.renew(listed_at=timezone.now(), error=storable(error))
+        discovery.members.all().delete()
+        Member.objects.bulk_create(
+            Member(discovery=discovery, aws_id=aws_id, name=storable(name)) for aws_id, name in names.items()
+        )
+
+
+def _try_members(discovery: Discovery, members: list[Member], pool: ThreadPoolExecutor) -> None:
+    # An account that is already connected keeps its own credentials.
+    own = {it.pk: it.login() for it in Account.objects.filter(pk__in=[member.aws_id for member in members])}
+    searches = [pool.submit(_search, own.get(it.aws_id) or discovery.login(it.aws_id)) for it in members]
+    for member, search in zip(members, searches, strict=True):
+        _await(discovery, search)
+        try:
+            counts = search.result()
+            member.regions = [region for region, it in counts.items() if isinstance(it, int) and it]
+            member.detail = _unread(counts)
+            if not any(isinstance(it, int) for it in counts.values()):
+                raise WrongState(member.detail)
+            member.outcome = _connect(discovery, member)
+        except Refusal as refusal:
+            member.outcome, member.detail = Outcome.REFUSED, str(refusal)
+        found = discovery.found
+        if member.outcome != Outcome.REFUSED:
+            found[member.aws_id] = sorted({*found.get(member.aws_id, ()), *member.regions})
+        with transaction():
+            discovery.renew(found=found)
+            member.detail = storable(member.detail)
+            member.save()
+
+
+def _search(login: Login) -> Counts:
+    identify(login)
+    try:
+        return count_clusters(login)
+    finally:
+        forget(login)  # Most accounts have no cluster, and their sessions would only take up memory.
+
+
+def _unread(counts: Counts) -> str:
+    """The regions that could not be searched, with AWS's words for each cause. A disabled one is empty."""
+    by_code = defaultdict(list)
+    for region, result in counts.items():
+        if isinstance(result, AwsError) and not isinstance(result, RegionDisabled):
+            by_code[result.code].append(region)
+    return " ".join(
+        f"Cannot list clusters in {first}{f' and {len(rest)} more regions' if rest else ''}. {counts[first]}"
+        for first, *rest in by_code.values()
+    )
+
+
+def _connect(discovery: Discovery, member: Member) -> Member.Outcome:
+    account = Account.objects.filter(pk=member.aws_id).first()
+    had = list(account.locations.values_list("region", flat=True)) if account else []
+    new = [it for it in member.regions if it not in had and it not in discovery.found.get(member.aws_id, ())]
+    if not new:
+        return Outcome.UNCHANGED if account or member.regions else Outcome.EMPTY
+    if account:
+        change_account(account, actor=discovery.actor, regions=had + new)
+        return Outcome.EXTENDED
+    login = discovery.login(member.aws_id)
+    credentials = {"profile": login.profile, "role_arn": login.role_arn, "external_id": login.external_id}
+    add_account(_free_name(member), new, actor=discovery.actor, home_region=login.region, **credentials)
+    return Outcome.ADDED
+
+
+def _free_name(member: Member) -> str:
+    """AWS lets accounts share a name, and allows longer ones."""
+    name = member.name.strip()
+    if 0 < len(name) <= 64 and not Account.objects.filter(name__iexact=name).exists():
+        return name
+    return f"{name[:51]} {member.aws_id}".strip()
+
+
+def _await(discovery: Discovery, future: Future[Any]) -> None:
+    while threads.wait({future}, settings.LEASE_SECONDS / 4):
+        discovery.renew()
+    discovery.renew()
+
+
+def _report_failures() -> None:
+    """Nobody watches a daily run, so its failure is a problem."""
+    failing = Discovery.objects.filter(daily=True).exclude(error="")
+    advice = "Until this is fixed, new accounts and regions are not noticed. See Accounts > Discover."
+    findings = [
+        Finding("DiscoveryFailed", f"Discovery of {it} failed. {it.error}", about=str(it.pk), advice=advice)
+        for it in failing
+    ]
+    reconcile_alarms("discovery", findings)
