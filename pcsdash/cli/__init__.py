@@ -35,6 +35,7 @@ FAMILIES = {
     "check": Family("check:check", "Review a Terraform plan or a CloudFormation template."),
     "baseline": Family("baseline:group", "Keep a server's baselines in YAML files."),
     "filter": Family("filter:group", "Test CLI filter scripts."),
+    "contract": Family("contract:contract", "Test assumptions on a throwaway cluster.", startup.load_django),
     "sandbox": Family("sandbox:sandbox", "Run a simulator of AWS PCS on this machine."),
 }
 
