@@ -32,6 +32,7 @@ from pcsdash.changes.baselines.checking import check_moved
 from pcsdash.changes.baselines.library import Definition, save_baseline
 from pcsdash.changes.freezes import add_freeze
 from pcsdash.filters.models import Script
+from pcsdash.fleet.discovery import start_discovery
 from pcsdash.fleet.models import Problem, Resource
 from pcsdash.live.models import Checklist
 from pcsdash.pcs.kinds import Kind
@@ -130,6 +131,7 @@ def first_account(sandbox, account, other_account, sync, work, admin, make_user)
     }
     shared = {
         "case": script.cases.create(name="plain", expected="accepted").pk,
+        "discovery": start_discovery("pcsdash", actor="cli").pk,
         "number": version.number,
         "picker": next(iter(Picker)).value,
         "position": change.steps.get().position,

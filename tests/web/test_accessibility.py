@@ -133,6 +133,8 @@ def addresses():
         "/reports/",
         "/aws-accounts/",
         "/aws-accounts/add/",
+        "/aws-accounts/discover/",
+        "/aws-accounts/template/",
         "/alerts/",
         "/users/",
         "/users/add/",

@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("fleet", "0005_discovery"),
+        ("fleet", "0006_discovery"),
         ("reports", "0002_lease_schedules"),
     ]
 

@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("fleet", "0004_sync_gaps_and_filter_indexes"),
+        ("fleet", "0005_limits"),
     ]
 
     operations = [
