@@ -1,7 +1,7 @@
 """Finding text in events: the summary, name, request ID, reason and ticket, and the diff's names and values.
 
-Each database has a trigram index for it, which it keeps up to date itself. Neither is part of the chain.
-As with `triggers`, a migration that alters Event must `install` it again.
+`audit_search` holds that text under each event's ID, with a trigram index. It is not part of the chain.
+Triggers fill it, so a migration that alters Event must `install` it again.
 """
 
 import logging
@@ -10,10 +10,8 @@ from sqlite3 import sqlite_version_info
 
 from django.db import DatabaseError, connection
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import Func, Q, QuerySet, TextField, Value
+from django.db.models import Q, QuerySet
 from django.db.models.expressions import RawSQL
-from django.db.models.functions import Lower
-from django.db.models.lookups import Contains
 from django.db.transaction import atomic
 
 from pcsdash.audit.models import Event
@@ -23,56 +21,81 @@ logger = logging.getLogger(__name__)
 SHORTEST = 3  # A trigram index cannot find less.
 
 _SQLITE_HAS_TRIGRAMS = sqlite_version_info >= (3, 34)
-_SEARCHED = ("summary", "name", "request_id", "diff", "detail")
-
-# It is in PL/pgSQL so that it is not inlined, and the planner counts its cost.
-_POSTGRES_FUNCTION = r"""
-    CREATE OR REPLACE FUNCTION audit_text(summary text, name text, request_id text, diff jsonb, detail jsonb)
-    RETURNS text LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 200 AS $$ BEGIN
-        RETURN lower(concat_ws(
-            E'\n', summary, name, request_id, detail ->> 'reason', detail ->> 'ticket',
-            jsonb_path_query_array(diff, 'strict $.** ? (@.type() == "string" || @.type() == "number")')
-        ));
-    END $$
-"""
-_POSTGRES_INDEX = (
+_TRIGRAM_INDEX = (
     "CREATE EXTENSION IF NOT EXISTS pg_trgm",
-    "CREATE INDEX IF NOT EXISTS event_by_text ON audit_event"
-    f" USING gin (audit_text({', '.join(_SEARCHED)}) gin_trgm_ops)",
-    "ANALYZE audit_event",
+    "CREATE INDEX event_by_text ON audit_search USING gin (text gin_trgm_ops)",
 )
 
 
 def matching(events: QuerySet[Event], texts: Sequence[str]) -> QuerySet[Event]:
-    """The events that hold any of the texts, in any letter case."""
-    if len(texts[0]) < SHORTEST or (connection.vendor == "sqlite" and not _SQLITE_HAS_TRIGRAMS):
-        text = texts[0]
-        ticket = Q(change_id__isnull=False, detail__ticket__iexact=text)
-        return events.filter(Q(summary__icontains=text) | Q(name__icontains=text) | ticket)
+    """The events that hold any of the texts, in any letter case.
+
+    Sorted by `rowid`, which equals the ID, a page reads only as many matches as it shows.
+    """
     if connection.vendor == "postgresql":
-        searched = Func(*_SEARCHED, function="audit_text", output_field=TextField())
-        return events.filter(Q(*(Contains(searched, Lower(Value(text))) for text in texts), _connector=Q.OR))
-    phrases = " OR ".join('"{}"'.format(text.replace('"', '""')) for text in texts)
-    # The index gives its rows in order of `rowid`, so a page that is sorted by it reads only as many as it
-    # shows. The plus sign keeps the index as the outer loop.
-    conditions = ["audit_search MATCH %s", "audit_event.id = +audit_search.rowid"]
-    found = events.extra(tables=["audit_search"], where=conditions, params=[phrases])
-    return found.annotate(rowid=RawSQL("audit_search.rowid", (), Event._meta.pk))
+        conditions = [
+            " OR ".join(["audit_search.text LIKE lower(%s)"] * len(texts)),
+            "audit_event.id = audit_search.rowid",
+        ]
+        values = [f"%{connection.ops.prep_for_like_query(text)}%" for text in texts]
+    elif _SQLITE_HAS_TRIGRAMS and len(texts[0]) >= SHORTEST:
+        # The plus sign keeps the index as the outer loop.
+        conditions = ["audit_search MATCH %s", "audit_event.id = +audit_search.rowid"]
+        values = [" OR ".join('"{}"'.format(text.replace('"', '""')) for text in texts)]
+    else:
+        ticket = Q(change_id__isnull=False, detail__ticket__iexact=texts[0])
+        return events.filter(Q(summary__icontains=texts[0]) | Q(name__icontains=texts[0]) | ticket)
+    joined = events.extra(tables=["audit_search"], where=conditions, params=values)
+    found: QuerySet[Event] = joined.annotate(rowid=RawSQL("audit_search.rowid", (), Event._meta.pk))
+    return found
 
 
 def install(database: BaseDatabaseWrapper) -> None:
+    """Build the table anew. Events never change, but it also follows an owner who tampers with them."""
     with database.cursor() as cursor:
+        cursor.execute("DROP TABLE IF EXISTS audit_search")
         if database.vendor == "sqlite":
             for statement in _sqlite_statements() if _SQLITE_HAS_TRIGRAMS else ():
                 cursor.execute(statement)
             return
-        cursor.execute(_POSTGRES_FUNCTION)
+        for statement in _postgres_statements():
+            cursor.execute(statement)
         try:
             with atomic(database.alias):
-                for statement in _POSTGRES_INDEX:
+                for statement in _TRIGRAM_INDEX:
                     cursor.execute(statement)
         except DatabaseError as error:  # The role may not be allowed to add an extension.
             logger.warning("Searching events will be slow, since its index could not be made: %s", error)
+
+
+def _postgres_statements() -> list[str]:
+    def text_of(row: str) -> str:
+        leaves = """'strict $.** ? (@.type() == "string" || @.type() == "number")'"""
+        details = (f"{row}.detail ->> '{key}'" for key in ("reason", "ticket"))
+        diff = f"jsonb_path_query_array({row}.diff, {leaves})"
+        parts = (f"{row}.summary", f"{row}.name", f"{row}.request_id", *details, diff)
+        return f"lower(concat_ws(chr(10), {', '.join(parts)}))"
+
+    follow = f"""
+        IF TG_OP = 'TRUNCATE' THEN TRUNCATE audit_search; END IF;
+        IF TG_OP IN ('UPDATE', 'DELETE') THEN DELETE FROM audit_search WHERE rowid = OLD.id; END IF;
+        IF TG_OP IN ('INSERT', 'UPDATE') THEN
+            INSERT INTO audit_search VALUES (NEW.id, {text_of("NEW")})
+            ON CONFLICT (rowid) DO UPDATE SET text = excluded.text;
+        END IF;
+        RETURN NULL;
+    """
+    return [
+        "CREATE TABLE audit_search (rowid bigint PRIMARY KEY, text text NOT NULL)",
+        f"INSERT INTO audit_search SELECT e.id, {text_of('e')} FROM audit_event e",
+        "ANALYZE audit_search",
+        "CREATE OR REPLACE FUNCTION audit_index() RETURNS trigger LANGUAGE plpgsql"
+        f" AS $$ BEGIN {follow} END $$",
+        "CREATE OR REPLACE TRIGGER audit_search_rows AFTER INSERT OR UPDATE OR DELETE ON audit_event"
+        " FOR EACH ROW EXECUTE FUNCTION audit_index()",
+        "CREATE OR REPLACE TRIGGER audit_search_all AFTER TRUNCATE ON audit_event"
+        " EXECUTE FUNCTION audit_index()",
+    ]
 
 
 def _sqlite_statements() -> list[str]:
@@ -87,10 +110,8 @@ def _sqlite_statements() -> list[str]:
     remove = (
         f"INSERT INTO audit_search (audit_search, rowid, text) VALUES ('delete', OLD.id, {text_of('OLD')});"
     )
-    # Events never change, but the index must still agree with a table that somebody has tampered with.
     triggers = {"insert": add, "delete": remove, "update": remove + add}
     return [
-        "DROP TABLE IF EXISTS audit_search",
         "CREATE VIRTUAL TABLE audit_search USING fts5(text, content='', columnsize=0, tokenize='trigram')",
         f"INSERT INTO audit_search (rowid, text) SELECT e.id, {text_of('e')} FROM audit_event e",
         *(

@@ -102,7 +102,7 @@ def total_order(order: Sequence[str]) -> list[str]:
 
 
 def id_column(rows: QuerySet[Any]) -> str:
-    """The column that sorts the rows by ID. A SQLite text index gives its rows in order of its `rowid`."""
+    """The column that sorts the rows by ID. A search gives its rows in order of its index's `rowid`."""
     return "rowid" if "rowid" in rows.query.annotations else "id"
 
 

@@ -62,6 +62,6 @@ def test_the_index_follows_a_table_that_was_tampered_with(found):
 
 def test_a_search_uses_the_index(db):
     if connection.vendor == "postgresql":
-        connection.cursor().execute("SET LOCAL enable_seqscan = off")
+        connection.cursor().execute("SET LOCAL enable_seqscan = off; SET LOCAL enable_indexscan = off")
     plan = EventFilter(QueryDict("q=KillWait"), Event.objects.all()).qs.explain()
     assert "event_by_text" in plan or "audit_search VIRTUAL TABLE INDEX 0:M" in plan

@@ -18,6 +18,7 @@ from pcsdash.reports.models import Format
 from pcsdash.reports.selection import Selection
 from pcsdash.reports.tables import Table
 from tests.support.audit_log import tamper
+from tests.support.changes import Desk
 
 HOSTILE = "=HYPERLINK(\"x\") <script>alert(1)</script> 'Zoë' 東京"
 
@@ -200,3 +201,16 @@ def test_text_past_a_cells_limit_carries_on_below(text):
 @pytest.mark.parametrize("text", ["<r><t>markup</t></r>", "<r>&</r>", "{=1+1}", "000123", "https://a.test"])
 def test_xlsx_does_not_interpret_text(text):
     assert written([1, text])["Events"][0]["B"] == text
+
+
+def test_one_accounts_export_names_the_approver_of_a_wider_rollout(
+    sandbox, account, other_account, sync, work, api_for, operator, second_operator
+):
+    Account.objects.update(require_approval=True)
+    targets = [sandbox.add_cluster("a"), sandbox.add_cluster("b", account=other_account.id)]
+    sync()
+    change = Desk(api_for(operator), work).start(targets, {"tags": {"team": "hpc"}})
+    Desk(api_for(second_operator), work).do("approve", change)
+    work()
+    selection = Selection(None, "account=research&action=resource.changed")
+    assert b"second_operator" in b"".join(formats.export(selection, Format.CSV))

@@ -118,7 +118,7 @@ def _summary(cluster: Resource, family: list[Resource], names: dict[str, str]) -
     end_of_life = versions.end_of_life(version_of(cluster.spec), settings.END_OF_LIFE)
     return {
         "live": live,
-        "running": sum(counted) if is_counted else None,
+        "running": sum(counted) if is_counted and Kind.NODE_GROUP not in cluster.unlisted else None,
         "most": sum(group.maximum for group in live["groups"]),
         "end_of_life": end_of_life,
         "is_past_end": bool(end_of_life and end_of_life < timezone.now().date()),

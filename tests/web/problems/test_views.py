@@ -214,3 +214,14 @@ def test_the_fleet_by_version(sandbox, account, outsider, viewer, sync, settings
     )
     assert "31.05" not in page
     assert b'"24.11","Past end of life",2,' in client_for(viewer).get("/versions/?format=csv").getvalue()
+
+
+def test_a_second_acknowledgement_keeps_the_first(sandbox, account, sync, api_for, operator, second_operator):
+    sandbox.add_cluster("astro", status="UPDATE_FAILED")
+    sync()
+    path = f"problems/{Problem.objects.get(code='UPDATE_FAILED').pk}/acknowledge"
+    api_for(operator).post(path, note="Case 12 is open")
+    api_for(second_operator).post(path)
+    both = api_for(second_operator).post(path, note="Also asked networking").json()
+    assert both["acknowledged_by"] == "operator"
+    assert both["note"] == "Case 12 is open\nsecond_operator: Also asked networking"

@@ -1,11 +1,14 @@
 import csv
 
 import pytest
+from django.db import connection
 
 from pcsdash.audit.models import Event
+from pcsdash.fleet.filtersets import ResourceFilter
 from pcsdash.fleet.findings.evaluation import evaluate_all
 from pcsdash.fleet.models import Resource
 from pcsdash.lists import paging
+from pcsdash.lists.paging import paginate
 from pcsdash.live.models import Census
 from tests.support.pages import words
 
@@ -98,3 +101,15 @@ def test_bad_urls_get_an_explanation(client):
 def exported(client, path, **query):
     content = b"".join(client.get(path, {"format": "csv", **query}).streaming_content)
     return list(csv.DictReader(content.decode("utf-8-sig").splitlines()))
+
+
+def test_names_sort_and_filter_in_any_letter_case(sandbox, account, sync):
+    for name in ("beta", "Alpha", "Gamma", "delta"):
+        sandbox.add_cluster(name)
+    sync()
+    rows = ResourceFilter({"account": "RESEARCH"}, Resource.objects.all()).qs
+    first = paginate(rows, ["name"], size=2)
+    names = [each.name for each in first.items + paginate(rows, ["name"], first.next).items]
+    if connection.vendor == "sqlite":  # PostgreSQL follows the database's own collation.
+        assert names == ["Alpha", "beta", "delta", "Gamma"]
+    assert [each.name for each in ResourceFilter({"cluster": "gamma"}, rows).qs] == ["Gamma"]
