@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from pcsdash.access.models import Account
 from pcsdash.audit.models import Event
 from pcsdash.fleet.models import Problem
 from pcsdash.live.models import Checklist
@@ -468,3 +469,13 @@ def test_job_counts_name_the_accounts_that_they_could_not_see(run, client_for, o
     change = f"changes/{run.post('stop').json()['id']}"
     assert run.api.get(f"{change}/jobs").json()["unseen_accounts"] == ["research"]
     assert "could not be counted in account research" in words(client_for(operator).get(f"/{change}/"))
+
+
+def test_a_change_leads_back_to_its_checklist_which_offers_no_write_if_read_only(run, client_for, operator):
+    run.start()
+    client, change = client_for(operator), run.post("stop").json()
+    assert f'href="/{run.path}/"' in client.get(f"/changes/{change['id']}/").text
+    assert "Preview scaling to zero" in words(client.get(f"/{run.path}/"))
+    Account.objects.update(writable=False)
+    page = words(client.get(f"/{run.path}/"))
+    assert ("Preview scaling to zero" in page, "The account is read-only" in page) == (False, True)

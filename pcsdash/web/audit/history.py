@@ -36,7 +36,7 @@ def history_page(request: UserRequest, pk: int) -> HttpResponse:
         resource.revisions.filter(at__lt=page.items[-1].at).order_by("at").last() if page.items else None
     )
     earlier = [*page.items[1:], before_page]
-    context = {
+    context: dict[str, object] = {
         "resource": resource,
         "unread": why_unread(resource),
         "form": form,

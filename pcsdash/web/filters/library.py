@@ -1,6 +1,7 @@
 """Listing, reading and editing scripts."""
 
 from collections.abc import Iterator
+from typing import Any, cast
 
 from django.contrib import messages
 from django.http import Http404, HttpResponse, HttpResponseBase
@@ -105,7 +106,7 @@ def edit(request: UserRequest, name: str) -> HttpResponse:
                 )
             except WrongState:
                 # The user is now warned of the newer version, so a second save succeeds.
-                editable_data(form).update({"based_on": latest.number})
+                cast(Any, editable_data(form))["based_on"] = latest.number
                 raise
     form.keep_upload()
     return render(request, "filters/edit.html", {"script": script, "form": form, "bench_form": BenchForm()})
