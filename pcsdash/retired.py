@@ -21,6 +21,10 @@ from pcsdash.live.progress import catch_up
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.requests import Call
 from pcsdash.pcs.spec import Document, Spec
+from pcsdash.slurm.catalogue import Scope
+from pcsdash.slurm.paste.documents import Document, entries_in
+from pcsdash.slurm.paste.entries import Entry
+from pcsdash.slurm.paste.syntaxes import decode
 
 PROBLEM_STATES = tuple(state.value for state in ProblemState)
 
@@ -132,3 +136,7 @@ def end(step: Step, state: StepState, error: str = "", request_id: str = "") -> 
 def tick_all() -> None:
     for pk in list(Checklist.objects.filter(ended_at=None).values_list("pk", flat=True)):
         catch_up(pk)
+
+
+def read_aws_json(text: str, scope: Scope) -> list[Entry]:
+    return entries_in(decode(text) or Document(1, None), scope)

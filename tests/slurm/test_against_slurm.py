@@ -1,98 +1,127 @@
-"""Our reading of values, compared with that of the installed sbatch. No daemon is needed."""
+"""Our checks, judged by a real slurmctld: what stops it is refused, and what it takes is not."""
 
-import os
-import subprocess
+import random
+import re
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from pcsdash.slurm import parsers
-from pcsdash.slurm.catalogue import Scope
+from pcsdash.slurm.catalogue import Scope, lookup
 from pcsdash.slurm.checks import check_settings
-from pcsdash.slurm.paste import parse_settings
+from pcsdash.slurm.paste import parse_settings, read_paste
 from pcsdash.slurm.settings import Context
+from pcsdash.slurm.values import PATH
+from tests.slurm.controller import running, start
+from tests.slurm.generated import TIMES, generated_values
 
-TIMES = "0 90 090 90:30 0:01 1:30:00 48:00:00 1:99:99 2-0 2-12 2-12:30 1-2:3:4 -1 UNLIMITED infinite"
-NOT_TIMES = "1h 2days 1:2:3:4 1-2-3 1-2:3:4:5 :30 1: -5 1.5 never"
-VALUES = {
-    (Scope.QUEUE, "MaxTime"): f"{TIMES} {NOT_TIMES}",
-    (Scope.QUEUE, "OverSubscribe"): "NO exclusive YES:2 FORCE FORCE:4 maybe NO:2 yes:x",
-    (Scope.QUEUE, "PriorityTier"): "0 65533 70000 -1 1k",
-    (Scope.QUEUE, "Default"): "YES no true 0 up maybe y",
-    (Scope.QUEUE, "GraceTime"): "120 1k 1m",
-    (Scope.NODE_GROUP, "RealMemory"): "4096 4k 4G",
-    (Scope.NODE_GROUP, "Weight"): "10 4294967293 4294967296 heavy",
-    (Scope.NODE_GROUP, "Sockets"): "2 0",
-    # 0177775 is 65533 in octal, and would be too large in decimal.
-    (Scope.CLUSTER, "KillWait"): "30 +5 0x10 0177775 0200000 08 65536 1.5 63k",
-    (Scope.CLUSTER, "DefMemPerCPU"): "4096 4k 4G 4096M 1,024",
-    (Scope.CLUSTER, "OverTimeLimit"): "60 UNLIMITED -1 1:00:00",
-    (Scope.CLUSTER, "FirstJobId"): "1 67043327 0 99999999",
-    (Scope.CLUSTER, "MaxArraySize"): "4000001 4000002",
-    (Scope.CLUSTER, "PriorityDecayHalfLife"): "7-0 0 1w",
-    (Scope.CLUSTER, "PriorityUsageResetPeriod"): "daily QUARTERLY hourly",
-    (Scope.CLUSTER, "EnforcePartLimits"): "ALL any yes maybe",
-    (Scope.CLUSTER, "PreemptMode"): "OFF GANG SUSPEND CANCEL,REQUEUE",
-    (Scope.CLUSTER, "PrologFlags"): "Alloc,NoHold NoHold,Contain",
-    (Scope.CLUSTER, "SelectTypeParameters"): "CR_CPU cr_core_memory CR_CPU,CR_Core",
-}
-SUBJECTS = {Scope.CLUSTER: "", Scope.NODE_GROUP: "NodeName=n ", Scope.QUEUE: "PartitionName=p "}
-# The filter rejects the job, so sbatch ends before it connects to anything.
-FILTER = """
-function slurm_cli_setup_defaults(options) return 0 end
-function slurm_cli_post_submit() return 0 end
-function slurm_cli_pre_submit(options)
-    for text in string.gmatch(os.getenv("TIMES"), "%S+") do print(slurm.time_str2mins(text)) end
-    return 1
-end
-"""
+IN_CI = 600  # of the generated values
+# With these, the controller's fate depends on an accounting database, which the tests do not run.
+NEEDS_DATABASE = re.compile(r"slurmdbd is required|have no QOS|invalid qos|requires.*(slurmdbd|database)")
+# AWS documents these limits.
+PCS_LIMITS = re.compile(r"CliFilterPlugins|MinJobAge=|l3cache_as_socket needs|enable_job_state_cache")
 
 
-@pytest.fixture
-def sbatch(tmp_path, require_program):
-    """Runs with one more line in slurm.conf. Returns the times as Slurm reads them, and its complaints."""
-    program = require_program("sbatch")
-    (tmp_path / "cli_filter.lua").write_text(FILTER)
-    (tmp_path / "job.sh").write_text("#!/bin/sh\n")
-
-    def run(line="", times=()):
-        conf = tmp_path / "slurm.conf"
-        conf.write_text(
-            f"ClusterName=bench\nSlurmctldHost=localhost(127.0.0.1)\nCliFilterPlugins=cli_filter/lua\n{line}\n"
-        )
-        environment = {"PATH": os.defpath, "SLURM_CONF": str(conf), "TIMES": " ".join(times)}
-        result = subprocess.run(
-            [program, "job.sh"], cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=60
-        )
-        complaints = [line for line in result.stderr.splitlines() if "terminated with error" not in line]
-        return [int(word) for word in result.stdout.split()], complaints
-
-    return run
+def is_of_no_use(scope, name, value):
+    """The controller starts, but every node is drained, or no job can ask for the license."""
+    return lookup(scope, name).type is PATH or (name == "Licenses" and "=" in value)
 
 
-def test_times_come_to_the_same_minutes(sbatch):
-    texts = f"{TIMES} {NOT_TIMES}".split()
-    # -1 is Slurm's "no limit", and its callers take any other negative number as invalid.
-    theirs = [n if n >= 0 else parsers.UNLIMITED if n == -1 else None for n in sbatch(times=texts)[0]]
-    assert {text: parsers.minutes(text) for text in texts} == dict(zip(texts, theirs, strict=True))
+def judge(slurm, scope, settings):
+    """How the controller and the checks relate on these settings. Capitals mark a disagreement."""
+    objections = check_settings(scope, settings, Context(slurm.version, accounting=False, cluster_settings={}))
+    refusals = [each for each in objections if each.refused]
+    if any(each.code == "slurm_too_old" for each in refusals):
+        return "too new for this version"
+    outcome = start(slurm, scope, settings)
+    said = " ".join(outcome.complaints)
+    if not outcome.running:
+        if refusals:
+            return "exits, refused"
+        if any(each.code == "untracked_tres" for each in objections):
+            return "exits, warned of an untracked TRES"
+        return "needs a database" if NEEDS_DATABASE.search(said) else f"EXITS: {said[:150]}"
+    if not refusals:
+        return "starts, not refused"
+    if said:
+        return "starts but logs an error, refused"
+    if all(PCS_LIMITS.search(each.message) for each in refusals):
+        return "starts, refused for a limit of PCS"
+    if all(is_of_no_use(scope, *setting) for setting in settings.items()):
+        return "starts, refused as unusable"
+    return f"STARTS: {refusals[0].message[:80]}"
 
 
-@pytest.mark.parametrize(("scope", "name"), VALUES)
-def test_we_refuse_the_values_that_slurm_complains_of(sbatch, scope, name):
-    values = VALUES[scope, name].split()
-    theirs = [value for value in values if sbatch(f"{SUBJECTS[scope]}{name}={value}")[1]]
-    ours = [
-        value
-        for value in values
-        if any(objection.refused for objection in check_settings(scope, {name: value}, Context()))
-    ]
-    assert ours == theirs
-    assert 0 < len(ours) < len(values)
+@pytest.mark.timeout(900)
+def test_what_stops_the_controller_is_refused_and_what_it_takes_is_not(slurm, request):
+    cases = list(generated_values())
+    if not request.config.getoption("every_value"):
+        cases = random.Random(2411).sample(cases, IN_CI)
+
+    with ThreadPoolExecutor(2) as pool:
+        verdicts = list(pool.map(lambda case: judge(slurm, case[0], {case[1]: case[2]}), cases))
+
+    wrong = [f"{n}={v} ({s}) {said}" for (s, n, v), said in zip(cases, verdicts, strict=True) if said[0].isupper()]
+    assert not wrong, "\n".join(wrong)
+    counts = Counter(verdicts)
+    print(f"\nSlurm {slurm.version}, {len(cases)} values: {dict(counts.most_common())}")
+    assert min(counts["exits, refused"], counts["starts, not refused"]) > len(cases) / 10
 
 
-@pytest.mark.parametrize("wrong", ["PriorityMaxAge=36h", "DefMemPerCPU=1.5G", "KillWait=2m"])
-def test_slurm_takes_the_fix_that_we_offer(sbatch, wrong):
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        ("PreemptType=preempt/partition_prio PreemptMode=REQUEUE", "starts, not refused"),
+        ("PreemptType=preempt/partition_prio PreemptMode=SUSPEND,GANG", "starts, not refused"),
+        ("PreemptType=preempt/partition_prio PreemptMode=CANCEL,PRIORITY", "starts, not refused"),
+        ("PreemptType=partition_prio PreemptMode=REQUEUE", "starts, not refused"),
+        ("PreemptType=preempt/partition_prio PreemptMode=OFF", "exits, refused"),
+        ("PreemptType=preempt/job_prio PreemptMode=REQUEUE", "exits, refused"),
+        ("PreemptType=preempt/none PreemptMode=CANCEL", "exits, refused"),
+        ("SlurmctldParameters=enable_stepmgr PrologFlags=Alloc", "exits, refused"),
+        ("SlurmctldParameters=enable_stepmgr PrologFlags=Contain", "starts, not refused"),
+        ("PriorityDecayHalfLife=0 PriorityUsageResetPeriod=MONTHLY", "starts, not refused"),
+    ],
+)
+def test_settings_that_depend_on_each_other(slurm, text, verdict):
+    assert judge(slurm, Scope.CLUSTER, parse_settings(text, Scope.CLUSTER)) == verdict
+
+
+@pytest.mark.parametrize("wrong", ["PriorityMaxAge=36h", "DefMemPerCPU=1.5G", "KillWait=2m", "TrackWCKey=off"])
+def test_slurm_takes_the_fix_that_we_offer(slurm, wrong):
     (refusal,) = check_settings(Scope.CLUSTER, parse_settings(wrong, Scope.CLUSTER), Context())
-    fix = refusal.message.partition("Write ")[2].removesuffix(".")
-    assert sbatch(wrong)[1]
-    assert fix
-    assert not sbatch(fix)[1]
+    fix = parse_settings(refusal.message.partition("Write ")[2].removesuffix("."), Scope.CLUSTER)
+    assert judge(slurm, Scope.CLUSTER, fix) == "starts, not refused"
+
+
+def test_times_come_to_the_same_minutes(slurm):
+    texts = [text for text in TIMES.split() if parsers.minutes(text) is not None]
+    queues = [f"PartitionName=p{number} MaxTime={text}" for number, text in enumerate(texts)]
+
+    with running(slurm, queues) as scontrol:
+        shown = re.findall(r"PartitionName=p\d.*?MaxTime=(\S+)", scontrol("show", "partition"), re.DOTALL)
+
+    assert list(map(parsers.minutes, shown)) == list(map(parsers.minutes, texts))
+
+
+def test_what_scontrol_prints_pastes_as_the_settings_that_were_given(slurm):
+    given = {
+        Scope.CLUSTER: "KillWait=45 OverTimeLimit=5 Prolog=/opt/p.sh SchedulerParameters=bf_window=60,defer",
+        Scope.NODE_GROUP: "RealMemory=7000 Features=a,b Gres=gpu:2 Weight=3",
+        Scope.QUEUE: "MaxTime=02:00:00 TRESBillingWeights=CPU=1,Mem=0.5G",
+    }
+    lines = [
+        *given[Scope.CLUSTER].split(),
+        f"NodeName=gpu-1 NodeAddr=127.0.0.1 State=CLOUD {given[Scope.NODE_GROUP]}",
+        f"PartitionName=gpu Nodes=gpu-1 {given[Scope.QUEUE]}",
+    ]
+
+    with running(slurm, lines) as scontrol:
+        shown = [scontrol("show", what) for what in ("config", "node", "partition")]
+
+    for (scope, text), output in zip(given.items(), shown, strict=True):
+        settings = read_paste(output, scope, "gpu").settings
+        assert parse_settings(text, scope).items() <= settings.items()
+        assert all(lookup(scope, name) for name in settings)
+        assert [each.message for each in check_settings(scope, settings, Context()) if each.refused] == []

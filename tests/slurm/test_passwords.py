@@ -62,3 +62,13 @@ def test_a_refused_form_does_not_show_the_password_again(cluster, operator, clie
 )
 def test_a_name_that_only_looks_like_a_password_is_not_one(name, value):
     assert password_in(name, value) is None
+
+
+@pytest.mark.parametrize("text", [f"StoragePass={WORD}", f'[{{"parameterName": "StoragePass" "{WORD}"'])
+def test_a_pasted_password_is_not_shown_again_even_if_the_paste_cannot_be_read(operator, client_for, text):
+    data = {"field": "list", "list": "", "list:paste": text}
+
+    page = client_for(operator).post(reverse("setting-paste", args=["slurmdbd"]), data)
+
+    assert "a password" in page.text
+    assert WORD not in page.text

@@ -1,17 +1,71 @@
 import json
+from textwrap import indent
 
 import pytest
 
 from pcsdash.slurm.catalogue import Scope
-from pcsdash.slurm.paste import PasteError, parse_gres, parse_settings
+from pcsdash.slurm.paste import PasteError, parse_gres, parse_settings, read_paste
 
 EXPECTED = {"Prolog": "/opt/Prolog.sh", "SchedulerParameters": "bf_window=1440,defer", "KillWait": "60"}
 CLEAN = "Prolog=/opt/Prolog.sh\nSchedulerParameters=bf_window=1440,defer\nKillWait=60\n"
 ENTRIES = [{"parameterName": name, "parameterValue": value} for name, value in EXPECTED.items()]
 CONFIGURATION = {"slurmCustomSettings": ENTRIES, "scaleDownIdleTimeInSeconds": 600}
 REPLY = json.dumps({"cluster": {"name": "a{", "slurmConfiguration": CONFIGURATION}}, indent=4)
+SHORTHAND = "slurmCustomSettings=[{}]".format(
+    ",".join(f'{{parameterName={name},parameterValue="{value}"}}' for name, value in EXPECTED.items())
+)
+YAML = "".join(f"- ParameterName: {name}\n  ParameterValue: {value}\n" for name, value in EXPECTED.items())
+TEMPLATE = f"""\
+Resources:
+  Batch:
+    Type: AWS::PCS::Queue
+    Properties:
+      ClusterId: !GetAtt [Hpc, Id]
+      SlurmConfiguration:
+        SlurmCustomSettings:
+          - {{ParameterName: MaxTime, ParameterValue: 48:00:00}}
+          - {{ParameterName: Default, ParameterValue: NO}}
+  Hpc:
+    Type: AWS::PCS::Cluster
+    Properties:
+      Name: !Sub "${{AWS::StackName}}-hpc"
+      SlurmConfiguration:
+        SlurmCustomSettings:
+{indent(YAML, " " * 10)}"""
+HCL = "".join(
+    f'{{ parameter_name = "{name}", parameter_value = "{value}" }},\n' for name, value in EXPECTED.items()
+)
+WHOLE_FILE = f"""\
+ClusterName=lab
+Include /etc/slurm/more.conf
+InteractiveStepOptions=--interactive --pty $SHELL
+{CLEAN}MaxMemPerCPU=2000
+AccountingStoragePass=made up#word
+NodeName=DEFAULT Weight=5 CPUs=2
+NodeName=gpu-[1-4] RealMemory=7000 Feature=nvme State=CLOUD
+NodeName=cpu-[1-9]
+PartitionName=DEFAULT MaxTime=2-0 GraceTime=10
+PartitionName=quick Nodes=cpu-[1-9] MaxTime=30 State=UP
+PartitionName=DEFAULT PriorityTier=9
+PartitionName=long Nodes=ALL
+"""
 
 FORMS = {
+    "shorthand": SHORTHAND,
+    "shorthand with bare values": SHORTHAND.replace('"', ""),
+    "shorthand in shell quotes": f"'{SHORTHAND}'",
+    "shorthand with a quoted list": "accounting='{mode=STANDARD}'," + SHORTHAND.replace("=[", "='[") + "'",
+    "command": f"$ aws pcs update-cluster \\\n  --slurm-configuration \\\n '{SHORTHAND}' --region us-east-1",
+    "command with JSON": f"aws pcs create-cluster --slurm-configuration '{json.dumps(CONFIGURATION)}'",
+    "YAML list": indent(YAML, "    "),
+    "CloudFormation": TEMPLATE,
+    "Terraform entries": HCL,
+    "Terraform attribute": f"slurm_custom_settings = [\n{HCL}]".replace('"60"', "60"),
+    "Terraform resource": 'resource "awscc_pcs_cluster" "hpc" {\n name = var.name\n'
+    f"slurm_configuration = {{\n slurm_custom_settings = [{HCL}]\n}}\n}}",
+    "scontrol": "Prolog[0]   = /opt/Prolog.sh\nSchedulerParameters = bf_window=1440,defer\n"
+    "KillWait    = 60 sec\nLicenses    = (null)\nTaskPluginParam = (null type)",
+    "whole file": WHOLE_FILE,
     "clean": CLEAN,
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "carriage returns": CLEAN.replace("\n", "\r"),
@@ -78,8 +132,16 @@ def test_gres_lines_and_json_give_the_same_records():
         ("KillWait=1\nProlog= # later", 2, "no value"),
         ("Prolog= Epilog=/e", 1, "no value before Epilog"),
         ("SchedulerParameters=bf_window=1, bf_interval=2", 1, "no spaces"),
-        ("KillWait=1\nPartitionName=gpu MaxTime=1", 2, "queue settings"),
-        ("parameterName=Prolog,parameterValue=/a", 1, "shorthand"),
+        ("\nPartitionName=gpu MaxTime=1", 2, "queue settings"),
+        ("KillWait    = 2 min", 1, "expected Name=Value"),
+        (SHORTHAND[:-2], 1, "shorthand"),
+        (f"aws pcs update-queue --slurm-configuration '{SHORTHAND}'", 1, "describes a queue"),
+        (YAML.replace("60", "!Ref Wait"), 5, "only CloudFormation can work out the value of KillWait"),
+        (HCL.replace('"60"', "var.wait"), 1, "only Terraform can work out the value of KillWait"),
+        ("\nslurm_custom_settings = [\n{ = }]", 3, "not valid Terraform"),
+        (YAML + " Stray: [", 7, "not valid YAML"),
+        ("".join(f"Name{number}=1\n" for number in range(5000)), 501, "at most 500 settings"),
+        ("a" * 200_001, 1, "at most 200,000"),
         (CLEAN.encode("utf-16").decode(errors="replace"), 1, "UTF-8"),
         ('# note\n[\n{"parameterName": "a"\n"parameterValue": "b"}]', 4, "not valid JSON"),
         (REPLY.replace('"60"', "null"), 14, "parameterValue"),
@@ -104,3 +166,40 @@ def test_two_partitions_are_never_merged():
 def test_two_gres_records_on_a_line_are_never_merged():
     with pytest.raises(PasteError, match="Line 1: Name appears twice"):
         parse_gres("Name=gpu Name=mps")
+
+
+def test_a_whole_file_gives_each_resource_its_own_part_and_lists_the_rest_once():
+    assert read_paste(WHOLE_FILE, Scope.CLUSTER).notes == [
+        "Left out, because pcsdash never stores a password: AccountingStoragePass.",
+        "Left out, because AWS does not list them for this part of PCS: ClusterName, Include, "
+        "InteractiveStepOptions, MaxMemPerCPU, the NodeName lines and the PartitionName lines.",
+    ]
+    assert read_paste(WHOLE_FILE, Scope.QUEUE, "quick").settings == {"MaxTime": "30", "GraceTime": "10"}
+    long = {"MaxTime": "2-0", "GraceTime": "10", "PriorityTier": "9"}
+    assert read_paste(WHOLE_FILE, Scope.QUEUE, "long").settings == long
+    gpu = {"Weight": "5", "RealMemory": "7000", "Features": "nvme"}
+    assert read_paste(WHOLE_FILE, Scope.NODE_GROUP, "gpu").settings == gpu
+
+
+def test_yaml_values_stay_as_they_are_written():
+    assert parse_settings(TEMPLATE, Scope.QUEUE) == {"MaxTime": "48:00:00", "Default": "NO"}
+
+
+def test_shorthand_gives_gres_records():
+    text = "gresCustomSettings=[{Name=gpu,File=/dev/nvidia[0,2]},{Name=mps,Count=400}]"
+    assert parse_gres(text) == [{"Name": "gpu", "File": "/dev/nvidia[0,2]"}, {"Name": "mps", "Count": "400"}]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "StoragePass=made-up-word\nPurgeJobAfter=6month",
+        "PurgeJobAfter=6month storagepass = 'made up=word",
+        "- {ParameterValue: made-up, ParameterName: StoragePass}\n"
+        "- {ParameterName: PurgeJobAfter, ParameterValue: 6month}",
+    ],
+)
+def test_a_password_is_left_out(text):
+    paste = read_paste(text, Scope.SLURMDBD)
+    assert (paste.settings, len(paste.passwords)) == ({"PurgeJobAfter": "6month"}, 1)
+    assert "made" not in repr(paste)

@@ -1,12 +1,18 @@
-"""Read pasted settings: slurm.conf lines, or the JSON that the AWS CLI takes and prints."""
+"""Read pasted settings: Slurm's files, scontrol's output, an AWS CLI command, or infrastructure code."""
 
 import re
+from dataclasses import dataclass, field
 
+from pcsdash.prose import listed
+from pcsdash.slurm import passwords
 from pcsdash.slurm.catalogue import Scope, spelling
-from pcsdash.slurm.paste import aws_json, conf_lines
+from pcsdash.slurm.paste import conf_lines, documents, syntaxes
 from pcsdash.slurm.paste.entries import Entry, PasteError
 
-__all__ = ["PasteError", "parse_gres", "parse_settings"]
+__all__ = ["Paste", "PasteError", "parse_gres", "parse_settings", "read_paste"]
+
+LONGEST_PASTE = 200_000
+MOST_SETTINGS = 500
 
 # Byte order marks, zero-width characters and direction marks get copied from editors and web pages.
 _INVISIBLE = "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060"
@@ -14,32 +20,71 @@ _INVISIBLE = "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060"
 _COMMENT = re.compile(r"\s*(#.*|//.*|```\w*\s*)")
 
 
-def parse_settings(text: str, scope: Scope) -> dict[str, str | list[str]]:
-    """The settings in `text`, named as AWS spells them. A repeated name has a list. No value is checked."""
-    values: dict[str, list[str]] = {}
-    spellings: dict[str, str] = {}
-    for entry in _entries(text, scope):
+@dataclass
+class Paste:
+    """Names are spelt as AWS spells them, and no value is checked."""
+
+    settings: dict[str, str | list[str]] = field(default_factory=dict)  # A repeated name has a list.
+    records: list[dict[str, str]] = field(default_factory=list)  # instead, for GRES
+    left_out: list[str] = field(default_factory=list)
+    passwords: list[str] = field(default_factory=list)  # their names
+
+    @property
+    def notes(self) -> list[str]:
+        reasons = {
+            "Left out, because pcsdash never stores a password": self.passwords,
+            "Left out, because AWS does not list them for this part of PCS": self.left_out,
+        }
+        return [f"{why}: {listed(list(dict.fromkeys(names)))}." for why, names in reasons.items() if names]
+
+
+def read_paste(text: str, scope: Scope, resource_name: str = "") -> Paste:
+    """If the text describes several queues or node groups, the one with the resource's name is read."""
+    paste, values = Paste(), []
+    for entry in _entries(text, scope, resource_name):
+        paste.left_out += entry.left_out
+        pairs = []
         for name, value in entry.pairs:
-            key = spellings.setdefault(name.lower(), spelling(scope, name))
-            values.setdefault(key, []).append(value)
-    return {name: found[0] if len(found) == 1 else found for name, found in values.items()}
+            if holder := passwords.password_in(name, value):
+                paste.passwords.append(holder)
+            else:
+                pairs.append((spelling(scope, name), value))
+        values += pairs
+        if len(values) > MOST_SETTINGS:
+            raise PasteError(entry.line, f"a paste takes at most {MOST_SETTINGS} settings.")
+        if scope is Scope.GRES and pairs:
+            paste.records.append(_record(entry.line, pairs))
+    if scope is not Scope.GRES:
+        paste.settings = _by_name(values)
+    return paste
+
+
+def parse_settings(text: str, scope: Scope) -> dict[str, str | list[str]]:
+    return read_paste(text, scope).settings
 
 
 def parse_gres(text: str) -> list[dict[str, str]]:
-    """The GRES records in `text`: one for each line of gres.conf."""
-    records = []
-    for entry in _entries(text, Scope.GRES):
-        record: dict[str, str] = {}
-        for name, value in entry.pairs:
-            if name.lower() in map(str.lower, record):
-                raise PasteError(entry.line, f"{name} appears twice. Give each record a line of its own.")
-            record[spelling(Scope.GRES, name)] = value
-        if record:
-            records.append(record)
-    return records
+    return read_paste(text, Scope.GRES).records
 
 
-def _entries(text: str, scope: Scope) -> list[Entry]:
+def _by_name(pairs: list[tuple[str, str]]) -> dict[str, str | list[str]]:
+    values: dict[str, list[str]] = {}
+    spellings: dict[str, str] = {}
+    for name, value in pairs:
+        values.setdefault(spellings.setdefault(name.lower(), name), []).append(value)
+    return {name: found[0] if len(found) == 1 else found for name, found in values.items()}
+
+
+def _record(line: int, pairs: list[tuple[str, str]]) -> dict[str, str]:
+    for name, value in _by_name(pairs).items():
+        if isinstance(value, list):
+            raise PasteError(line, f"{name} appears twice. Give each record a line of its own.")
+    return dict(pairs)
+
+
+def _entries(text: str, scope: Scope, resource_name: str) -> list[Entry]:
+    if len(text) > LONGEST_PASTE:
+        raise PasteError(1, f"a paste takes at most {LONGEST_PASTE:,} characters.")
     lines = [line.strip(_INVISIBLE) for line in re.split(r"\r\n|\r|\n", text)]
     for number, line in enumerate(lines, start=1):
         if re.search("[\x00\ufffd]", line):
@@ -49,6 +94,6 @@ def _entries(text: str, scope: Scope) -> list[Entry]:
     joined = "\n".join(lines)
     if not joined.strip():
         raise PasteError(1, "there are no settings here. Paste Name=Value lines, or the AWS CLI's JSON.")
-    if joined.lstrip().lstrip("'").startswith(("[", "{")):
-        return aws_json.read(joined, scope)
-    return conf_lines.read(lines, scope)
+    if (document := syntaxes.decode(joined)) is None:
+        return conf_lines.read(lines, scope, resource_name)
+    return documents.entries_in(document, scope, resource_name)

@@ -12,7 +12,7 @@ from pcsdash.slurm import passwords
 from pcsdash.slurm.catalogue import Scope, lookup, spelling
 from pcsdash.slurm.checks import check_setting
 from pcsdash.slurm.objections import Objection
-from pcsdash.slurm.paste import PasteError, parse_gres, parse_settings
+from pcsdash.slurm.paste import Paste, PasteError, read_paste
 from pcsdash.slurm.settings import all_values
 from pcsdash.web.editing.controls import Control, Group, Rows, Text, Wrapping, from_box
 
@@ -109,6 +109,7 @@ class Pasted:
     rows: list[Any]
     text: str = ""
     fault: str = ""
+    notes: Sequence[str] = ()  # what was left out
 
 
 class Pasting(Control):
@@ -126,10 +127,15 @@ class Pasting(Control):
         if (rows := self.rows.value_from_datadict(data, files, name)) is None:
             return None
         state, text = Pasted(rows), data.get(f"{name}:paste", "")
+        if not text.strip():
+            return state
         try:
-            return Pasted(self._merged(rows, text, data)) if text.strip() else state
+            paste = read_paste(text, self.scope, data.get("name") or data.get("resource_name", ""))
         except PasteError as fault:
+            if passwords.may_hold_password(text):
+                return replace(state, fault=f"{fault} The box was emptied, because it may hold a password.")
             return replace(state, text=text, fault=str(fault))
+        return Pasted(self._merged(rows, paste, data), notes=paste.notes)
 
     def show(self, value: Any) -> Pasted:
         return Pasted(self.rows.show(value))
@@ -137,17 +143,19 @@ class Pasting(Control):
     def parse(self, state: Pasted, exact: Container[str]) -> Any:
         if state.fault:
             raise ValidationError("The pasted text could not be read. Fix it, or empty the box.")
+        if state.notes:  # The text was still in the box, so nobody has seen them yet.
+            raise ValidationError("Part of the pasted text was left out. Check the list, then preview again.")
         return self.rows.parse(state.rows, exact)
 
     def parts(self, name: str, state: Pasted) -> dict[str, Any]:
         return {"rows": self.rows.render(name, state.rows), "vals": json.dumps({"field": name})}
 
-    def _merged(self, rows: list[Any], text: str, data: Mapping[str, Any]) -> list[Any]:
+    def _merged(self, rows: list[Any], paste: Paste, data: Mapping[str, Any]) -> list[Any]:
         """A pasted setting takes the place of the rows of its name. No other row is touched."""
         if self.scope is Scope.GRES:
-            records = self.rows.show(parse_gres(text))
+            records = self.rows.show(paste.records)
             return rows + [self._checked(record, data) for record in records if record not in rows]
-        pasted = self._checked(self.rows.show(parse_settings(text, self.scope)), data)
+        pasted = self._checked(self.rows.show(paste.settings), data)
         replaced = {row["name"].lower() for row in pasted}
         return [
             row for row in rows if row["name"].strip().lower() not in replaced and any(row.values())
