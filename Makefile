@@ -14,7 +14,7 @@ new_venv = $(PYTHON) -m venv $(1)
 install = $(1)/bin/python -m pip install --quiet --disable-pip-version-check
 endif
 
-.PHONY: help demo quick test lint format check-install bench lock
+.PHONY: help demo quick test test-slurm lint format check-install bench lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1\t\2/p' Makefile | expand -t 22
@@ -29,6 +29,11 @@ quick: .venv/ready ## Run the tests that need no servers or browser, in about a 
 test: .venv/ready ## Run every test on SQLite, then those that use a database on PostgreSQL
 	$(PYTEST)
 	$(PYTEST) --database postgres -m database
+
+test-slurm: SUITE ?= forky
+test-slurm: .venv/ready ## Compare with Slurm 26.05 (SUITE=trixie: 24.11), on every value. Builds it as root
+	root=$$(.ci/slurm-root $(SUITE)) && CI=true $(BIN)/pytest -q -s --slurm-root "$$root" --every-value \
+		tests/*/test_against_slurm*.py tests/filters/bench/test_against_slurm.py
 
 lint: .venv/ready ## Check style, types, layers and migrations
 	$(BIN)/ruff check

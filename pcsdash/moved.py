@@ -105,6 +105,7 @@ MOVED: dict[str, str] = {
     "web.wiring:Wiring": "web.resources.diagram:Diagram",
     "web.wiring:wiring_of": "web.resources.diagram:diagram_of",
     "slurm.paste.aws_json:read": "retired:read_aws_json",
+    "slurm.values:TRES_WEIGHTS": "slurm.tres:WEIGHTS",
     "slurm.findings": "slurm.objections",
     "slurm.findings:Finding": "slurm.objections:Objection",
     "live.panels:Reading": "live.panels:PanelState",

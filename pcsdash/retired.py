@@ -22,7 +22,7 @@ from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.requests import Call
 from pcsdash.pcs.spec import Document, Spec
 from pcsdash.slurm.catalogue import Scope
-from pcsdash.slurm.paste.documents import Document, entries_in
+from pcsdash.slurm.paste import documents
 from pcsdash.slurm.paste.entries import Entry
 from pcsdash.slurm.paste.syntaxes import decode
 
@@ -139,4 +139,4 @@ def tick_all() -> None:
 
 
 def read_aws_json(text: str, scope: Scope) -> list[Entry]:
-    return entries_in(decode(text) or Document(1, None), scope)
+    return documents.entries_in(decode(text) or documents.Document(1, None), scope)

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from django.shortcuts import get_object_or_404
-from ninja import Field, Router, Status
+from ninja import Field, Router, Schema, Status
 from pydantic import AwareDatetime, StrictBool
 
 from pcsdash.access.models import Role
@@ -17,6 +17,7 @@ from pcsdash.changes import actions, planning, replanning
 from pcsdash.changes.filtersets import ChangeFilter
 from pcsdash.changes.models import Change, ChangeState
 from pcsdash.changes.models.change import PEOPLE
+from pcsdash.filters.plugin_scripts import script_changes
 from pcsdash.refusals import Invalid
 
 router = Router(tags=["changes"])
@@ -124,6 +125,21 @@ def get_change(request: ApiRequest, change_id: int) -> Change:
     Poll this to follow a change that has been applied.
     """
     return _change(request, change_id)
+
+
+class PluginScriptOut(Schema):
+    checksum: str
+    source: str
+    old_checksum: str | None = Field(description="Null if there was no script, or it could not be read")
+    diff: list[str] | None = Field(description="Unified, from the old script. Null above 5,000 lines.")
+    targets: list[str]
+
+
+@router.get("changes/{int:change_id}/plugin-scripts", response=listing.Listing[PluginScriptOut])
+@needs(Role.VIEWER)
+def get_plugin_scripts(request: ApiRequest, change_id: int) -> Any:
+    """Show the job submit scripts that a change sets, as its preview read them from S3."""
+    return {"items": script_changes(_change(request, change_id).steps.all()), "next": None}
 
 
 @router.post("changes/{int:change_id}/apply", response=ChangeOut)

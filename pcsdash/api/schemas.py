@@ -106,6 +106,10 @@ class StepOut(Schema):
     wave: int | None = Field(description="The canary's is 0. Null until the step is released.")
     diff: list[EditOut]
     names: dict[str, str] = Field(description="The names of the AMIs in `diff`, by ID")
+    plugin_script: str | None = Field(
+        validation_alias="plugin_script_id",
+        description="The SHA-256 of its new job submit script: see `GET changes/{id}/plugin-scripts`",
+    )
     warnings: list[NoticeOut]
     impacts: list[NoticeOut]
     restore_warnings: list[NoticeOut] = Field(description="The warnings of the step that would undo it")

@@ -29,9 +29,18 @@ def offered_images(place: Place) -> list[Image]:
 def architectures_of(place: Place, instance_types: Iterable[str]) -> dict[str, list[str]]:
     return {
         each["InstanceType"]: each["ProcessorInfo"]["SupportedArchitectures"]
-        for filters in _filters("instance-type", instance_types)
-        for each in pages(place, "ec2:DescribeInstanceTypes", "InstanceTypes", Filters=filters)
+        for each in _types(place, instance_types)
     }
+
+
+def memory_of(place: Place, instance_types: Iterable[str]) -> dict[str, int]:
+    """In megabytes."""
+    return {each["InstanceType"]: each["MemoryInfo"]["SizeInMiB"] for each in _types(place, instance_types)}
+
+
+def _types(place: Place, instance_types: Iterable[str]) -> Iterator[dict[str, Any]]:
+    for filters in _filters("instance-type", instance_types):
+        yield from pages(place, "ec2:DescribeInstanceTypes", "InstanceTypes", Filters=filters)
 
 
 def read_parameter(place: Place, name: str) -> str:

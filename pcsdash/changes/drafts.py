@@ -13,7 +13,7 @@ from pcsdash.access.models import User
 from pcsdash.audit.log import transaction
 from pcsdash.aws.credentials import Patience
 from pcsdash.aws.errors import AwsError
-from pcsdash.changes import freezes, images
+from pcsdash.changes import freezes, images, memory, plugins
 from pcsdash.changes.journal import log_change
 from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.situations import situation_of
@@ -60,8 +60,14 @@ def draft_updates(
             message = f"It could not be read just now, so this preview uses the data read at {when}."
             step.warnings.append(asdict(Notice("stale", f"{message} {unread[resource.arn]}")))
         steps.append(step)
-    images.check_steps(steps)
+    check_with_aws(steps)
     return steps
+
+
+def check_with_aws(steps: Sequence[Step]) -> None:
+    """The part of a preview that asks AWS about what the steps name."""
+    for check in (images.check_steps, memory.check_steps, plugins.check_steps):
+        check(steps)
 
 
 def step_for(resource: Resource, operation: Operation) -> Step:

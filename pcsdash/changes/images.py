@@ -74,9 +74,9 @@ def check(choices: Sequence[Choice]) -> list[Checked]:
     for each in choices:
         amis[each.location] |= {each.ami, each.old_ami} - {""}
         types[each.location].update(each.instance_types)
-    found = _in_each(amis, lambda location, place: images.describe_images(place, amis[location]))
+    found = in_each_region(amis, lambda location, place: images.describe_images(place, amis[location]))
     answered = [location for location in amis if not isinstance(found[location], AwsError)]
-    runs = _in_each(answered, lambda location, place: images.architectures_of(place, types[location]))
+    runs = in_each_region(answered, lambda location, place: images.architectures_of(place, types[location]))
     return [_checked(each, found[each.location], runs.get(each.location, {})) for each in choices]
 
 
@@ -84,7 +84,7 @@ def _checked(
     choice: Choice, found: Mapping[str, Image] | AwsError, runs: Mapping[str, list[str]] | AwsError
 ) -> Checked:
     if isinstance(found, AwsError):
-        message = f"EC2 could not be asked whether {choice.ami} exists and fits. {_cause(found)}"
+        message = f"EC2 could not be asked whether {choice.ami} exists and fits. {cause_of(found)}"
         return Checked(Review(warnings=[Notice("ami_unchecked", message, choice.ami)]), {})
     names = {ami: found[ami].name for ami in (choice.ami, choice.old_ami) if ami in found}
     if choice.ami not in found:
@@ -93,7 +93,9 @@ def _checked(
     architectures = set() if isinstance(runs, AwsError) else _shared(runs, choice.instance_types)
     review = review_image(found[choice.ami], architectures, choice.version, timezone.now().date())
     if not architectures:
-        why = _cause(runs) if isinstance(runs, AwsError) else "EC2 gives none for the group's instance types."
+        why = (
+            cause_of(runs) if isinstance(runs, AwsError) else "EC2 gives none for the group's instance types."
+        )
         message = f"The architecture of {found[choice.ami]} could not be checked. {why}"
         review.warnings.append(Notice("ami_unchecked", message, choice.ami))
     return Checked(review, names)
@@ -116,9 +118,9 @@ def resolve(parameter: str, groups: Sequence[Resource]) -> dict[Resource, str | 
         amis = {name: _ami_in(place, name) for name in set(names.values())}
         return {each: amis[name] for each, name in names.items()}
 
-    answers = _in_each(types, in_region)
+    answers = in_each_region(types, in_region)
     return {
-        group: Invalid(f"The parameter could not be resolved in {group.region}. {_cause(answer)}")
+        group: Invalid(f"The parameter could not be resolved in {group.region}. {cause_of(answer)}")
         if isinstance(answer := answers[group.location], AwsError)
         else answer[tuple(instance_types(group.spec))]
         for group in groups
@@ -129,7 +131,7 @@ def _ami_in(place: Place, name: str) -> str | Invalid:
     try:
         value = images.read_parameter(place, name).strip()
     except AwsError as error:
-        return Invalid(f"The parameter {name} could not be read in {place.region}. {_cause(error)}")
+        return Invalid(f"The parameter {name} could not be read in {place.region}. {cause_of(error)}")
     # Any other value may be a secret, so it is not shown.
     if re.fullmatch("ami-[0-9a-f]+", value):
         return value
@@ -141,12 +143,12 @@ def _shared(runs: Mapping[str, list[str]], types: Iterable[str]) -> set[str]:
     return set.intersection(*known) if known else set()
 
 
-def _cause(error: AwsError) -> str:
+def cause_of(error: AwsError) -> str:
     """Without the request ID, so that a preview can show many targets' messages as one."""
     return f"{error.code}: {error.message}" if error.message else f"{error.code}."
 
 
-def _in_each(
+def in_each_region(
     locations: Iterable[Location], ask: Callable[[Location, Place], T]
 ) -> dict[Location, T | AwsError]:
     """Ask in all the regions at once, within a time limit."""

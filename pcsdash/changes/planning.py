@@ -7,7 +7,7 @@ from django.http import Http404
 
 from pcsdash.access.models import Role, User
 from pcsdash.access.scope import require, scoped
-from pcsdash.changes import drafts, images
+from pcsdash.changes import drafts
 from pcsdash.changes.journal import refusals_logged, shared_subject
 from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.situations import family_of, situation_of, situation_of_new
@@ -98,7 +98,7 @@ def draft_create(kind: Kind, parent: Location | Resource, spec: Patch, *, replac
         name=situation.target.name,
     )
     drafts.judge(step, situation)
-    images.check_steps([step])
+    drafts.check_with_aws([step])
     return step
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from pcsdash.access.models import Account, Role, User
 from pcsdash.access.scope import require, scoped
@@ -13,17 +13,36 @@ from pcsdash.aws.calls import Place, call
 from pcsdash.aws.credentials import Patience
 from pcsdash.aws.errors import AwsError
 from pcsdash.filters.installer import checksum, installer
-from pcsdash.filters.models import Publication, Version
+from pcsdash.filters.models import Case, CaseResult, Publication, Version
 from pcsdash.filters.results import checks_of, run_cases
+from pcsdash.fleet.models import Resource
+from pcsdash.pcs.fields import STAGES
+from pcsdash.pcs.paths import dig
 from pcsdash.refusals import Invalid, WrongState
 
 DEFAULT_PREFIX = "pcsdash/cli-filters"
 
 
 def publications(user: User) -> QuerySet[Publication]:
-    """The publications that the user can see, newest first."""
+    """Those that the user can see, newest first. `fails_cases` is true unless every case passes."""
     rows = Publication.objects.select_related("version__script", "account").defer("version__source")
-    return scoped(user, rows)
+    cases = Case.objects.filter(script=OuterRef("version__script"))
+    passed = CaseResult.objects.filter(version=OuterRef(OuterRef("version")), passed=True).values("case")
+    marked: QuerySet[Publication] = rows.annotate(fails_cases=Exists(cases.exclude(pk__in=passed)))
+    return scoped(user, marked)
+
+
+def likely_bucket(user: User, accounts: QuerySet[Account]) -> dict[str, Any]:
+    """The `account` and `bucket` last published to, or else one from which a node group gets a script."""
+    if last := publications(user).filter(account__in=accounts).first():
+        return {"account": last.account, "bucket": last.bucket}
+    groups = Resource.objects.live().filter(account__in=accounts, spec__has_key=STAGES[0])
+    for account, spec in groups.order_by("pk").values_list("account", "spec")[:20]:
+        for scripts in (dig(spec, STAGES) or {}).values():
+            for script in scripts:
+                if match := re.match(r"s3://([^/]+)", dig(script, ("scriptSource", "scriptLocation")) or ""):
+                    return {"account": account, "bucket": match[1]}
+    return {}
 
 
 def publish(

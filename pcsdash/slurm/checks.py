@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from pcsdash.slurm import dependencies, gres, passwords
 from pcsdash.slurm.catalogue import Scope, lookup, settings_in
+from pcsdash.slurm.catalogue.unlisted import is_unlisted
 from pcsdash.slurm.objections import Objection, did_you_mean, refusal, too_old, warning
 from pcsdash.slurm.settings import Context, Settings, all_values
 from pcsdash.slurm.versions import at_least
@@ -55,6 +56,11 @@ def _check_name(scope: Scope, name: str, version: str | None) -> Iterator[Object
             yield too_old(setting.name, setting.min_version)
     elif scope is Scope.GRES and name.lower() == "nodename":
         yield refusal("invalid_name", "Leave NodeName out of a GRES record: PCS adds it.")
+    elif is_unlisted(name):
+        message = (
+            f"{name} is a real Slurm setting, but pcsdash does not list it for PCS, so AWS may refuse it."
+        )
+        yield warning("unknown_setting", message)
     else:
         homes = " or ".join(other.label for other in Scope if lookup(other, name))
         advice = (

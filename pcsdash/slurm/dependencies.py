@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pcsdash.slurm import parsers
+from pcsdash.slurm import parsers, tres
 from pcsdash.slurm.catalogue import Scope, lookup
 from pcsdash.slurm.objections import Objection, refusal, warning
 from pcsdash.slurm.settings import Context, Settings, options_of, value_of
@@ -10,7 +10,7 @@ from pcsdash.slurm.versions import at_least, parse
 
 JOB_LIMITS = {"SMALL": 256, "MEDIUM": 8192, "LARGE": 16384}
 
-_PREEMPTING = {"cancel", "requeue", "suspend"}
+_PREEMPTING = {"cancel", "requeue", "suspend", "on"}
 _SELECT_UNITS = {f"cr_{unit}{memory}" for unit in ("cpu", "core", "socket") for memory in ("", "_memory")}
 
 
@@ -61,10 +61,9 @@ def _prolog(settings: Settings, context: Context) -> Iterator[Objection]:
 
 def _health_check(settings: Settings, context: Context) -> Iterator[Objection]:
     states = options_of(settings, "HealthCheckNodeState")
-    if "reboot_only" in states and len(states) > 1:
-        yield refusal(
-            "setting_conflict", "REBOOT_ONLY must be the only flag in HealthCheckNodeState. Remove the rest."
-        )
+    for flag in sorted(states & {"reboot_only", "start_only"}) if len(states) > 1 else ():
+        message = f"{flag.upper()} must be the only flag in HealthCheckNodeState. Remove the rest."
+        yield refusal("setting_conflict", message)
     program = value_of(settings, "HealthCheckProgram")
     interval = parsers.number(value_of(settings, "HealthCheckInterval"))
     if program and not interval and not states & {"start_only", "reboot_only"}:
@@ -84,14 +83,14 @@ def _array_size(settings: Settings, context: Context) -> Iterator[Objection]:
 
 def _preemption(settings: Settings, context: Context) -> Iterator[Objection]:
     modes = options_of(settings, "PreemptMode")
-    if "suspend" in modes and "gang" not in modes:
+    if modes & {"suspend", "on"} and "gang" not in modes:
         yield refusal("setting_needs", "Only GANG resumes a suspended job. Write PreemptMode=SUSPEND,GANG.")
-    if modes & _PREEMPTING and not _preempts(settings):
-        yield warning(
+    elif modes & {*_PREEMPTING, "priority", "within"} and not _preempts(settings):
+        yield refusal(
             "setting_needs", "Slurm rejects this PreemptMode without a PreemptType, such as preempt/qos."
         )
     if _preempts(settings) and not modes & _PREEMPTING:
-        yield warning(
+        yield refusal(
             "setting_needs", "Slurm rejects this PreemptType without a PreemptMode, such as REQUEUE."
         )
 
@@ -107,6 +106,69 @@ def _one_of_each(settings: Settings, context: Context) -> Iterator[Objection]:
             yield refusal(
                 "setting_conflict", f"{name} takes only one of {', '.join(chosen)}. Remove the rest."
             )
+
+
+def _allocation_unit(settings: Settings, context: Context) -> Iterator[Objection]:
+    flags = options_of(settings, "SelectTypeParameters")
+    if flags and not flags & _SELECT_UNITS:
+        message = (
+            "SelectTypeParameters needs a unit, or the controller exits. Add CR_CPU, CR_Core or CR_Socket."
+        )
+        yield refusal("setting_needs", message)
+
+
+def _counts_memory(cluster_settings: Settings) -> bool:
+    return any(flag.endswith("_memory") for flag in options_of(cluster_settings, "SelectTypeParameters"))
+
+
+def _default_memory(settings: Settings, context: Context) -> Iterator[Objection]:
+    if _counts_memory(settings) and not parsers.number(value_of(settings, "DefMemPerCPU")):
+        yield warning(
+            "setting_needs",
+            "SelectTypeParameters counts memory, so without DefMemPerCPU a job with no --mem takes all of "
+            "a node's memory, and runs alone.",
+        )
+    if value_of(settings, "DefMemPerCPU") and not _counts_memory(settings):
+        yield _memory_is_not_counted("DefMemPerCPU")
+
+
+def _memory_limits(settings: Settings, context: Context) -> Iterator[Objection]:
+    if context.cluster_settings is None or _counts_memory(context.cluster_settings):
+        return
+    if value_of(settings, "MemSpecLimit"):
+        yield _memory_is_not_counted("MemSpecLimit")
+    if parsers.truth(value_of(settings, "ConstrainRAMSpace")):
+        yield _memory_is_not_counted("ConstrainRAMSpace")
+
+
+def _memory_is_not_counted(name: str) -> Objection:
+    return warning(
+        "setting_needs",
+        f"{name} does not keep jobs from overfilling a node: memory is not counted until the cluster's "
+        "SelectTypeParameters has a value such as CR_CPU_Memory. The default is CR_CPU.",
+    )
+
+
+def _priority_weights(settings: Settings, context: Context) -> Iterator[Objection]:
+    return tres.untracked("PriorityWeightTRES", settings, settings, context)
+
+
+def _billing_weights(settings: Settings, context: Context) -> Iterator[Objection]:
+    return tres.untracked("TRESBillingWeights", settings, context.cluster_settings, context)
+
+
+def _protocols(settings: Settings, context: Context) -> Iterator[Objection]:
+    options = options_of(settings, "CommunicationParameters")
+    if "disableipv4" in options and "enableipv6" not in options:
+        yield refusal(
+            "setting_needs", "DisableIPv4 in CommunicationParameters needs EnableIPv6: add that too."
+        )
+
+
+def _binding(settings: Settings, context: Context) -> Iterator[Objection]:
+    for entry in parsers.items(value_of(settings, "TaskPluginParam")):
+        if entry.lower().partition("autobind=")[2] not in ("", "none", "cores", "sockets", "threads"):
+            yield refusal("invalid_value", "Autobind in TaskPluginParam must be cores, sockets or threads.")
 
 
 def _usage_decay(settings: Settings, context: Context) -> Iterator[Objection]:
@@ -147,6 +209,11 @@ def _node_layout(settings: Settings, context: Context) -> Iterator[Objection]:
 def _time_limits(settings: Settings, context: Context) -> Iterator[Objection]:
     default, longest = value_of(settings, "DefaultTime"), value_of(settings, "MaxTime")
     default_minutes, max_minutes = parsers.minutes(default), parsers.minutes(longest)
+    for name, minutes in (("DefaultTime", default_minutes), ("MaxTime", max_minutes)):
+        if minutes == 0:
+            jobs = "no job can start" if name == "MaxTime" else "a job that gives no --time is refused"
+            message = f"{name}=0 does not mean no limit: {jobs}. Write {name}=UNLIMITED."
+            yield warning("zero_time_limit", message)
     if default_minutes is not None and max_minutes is not None and default_minutes > max_minutes:
         yield refusal(
             "setting_conflict",
@@ -190,6 +257,15 @@ def _sharing(settings: Settings, context: Context) -> Iterator[Objection]:
             )
 
 
+def _queue_unit(settings: Settings, context: Context) -> Iterator[Objection]:
+    value = value_of(settings, "SelectTypeParameters")
+    if value and not value.lower().startswith(("cr_core", "cr_socket")):  # Slurm reads only that much.
+        message = (
+            f"SelectTypeParameters={value} would stop the controller. A queue takes CR_Core or CR_Socket."
+        )
+        yield refusal("invalid_value", f"{message} Either may end in _Memory.")
+
+
 def _overrides(settings: Settings, context: Context) -> Iterator[Objection]:
     if context.cluster_settings is None:
         return
@@ -213,9 +289,23 @@ _RULES = {
         _array_size,
         _preemption,
         _one_of_each,
+        _allocation_unit,
+        _default_memory,
+        _priority_weights,
+        _protocols,
+        _binding,
         _usage_decay,
         _retired_in_cluster,
     ),
-    Scope.NODE_GROUP: (_node_layout,),
-    Scope.QUEUE: (_time_limits, _admission, _sharing, _one_of_each, _overrides),
+    Scope.NODE_GROUP: (_node_layout, _memory_limits),
+    Scope.CGROUP: (_memory_limits,),
+    Scope.QUEUE: (
+        _time_limits,
+        _admission,
+        _sharing,
+        _one_of_each,
+        _queue_unit,
+        _overrides,
+        _billing_weights,
+    ),
 }

@@ -1,5 +1,6 @@
 """Check a node group's GRES records, and its `Gres` setting against them."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from pcsdash.slurm import parsers
@@ -14,6 +15,9 @@ def check(settings: Settings, context: Context) -> Iterator[Objection]:
     records = context.gres_records
     for record in records:
         yield from _check_record(record)
+    gpus = [each for each in records if value_of(each, "Name").lower() == "gpu" or _detects(each)]
+    if len(gpus) > 1:
+        yield refusal("gres_record", f"A node group has at most one GPU record. {_as_one(gpus)}")
     if (
         major(context.version or "") == "25.11"
         and any(map(_detects, records))
@@ -22,6 +26,19 @@ def check(settings: Settings, context: Context) -> Iterator[Objection]:
         yield warning("setting_needs", "On Slurm 25.11, a GRES record with AutoDetect needs Sockets set too.")
     for entry in parsers.items(value_of(settings, "Gres")):
         yield from _check_declared(entry.strip(), records)
+
+
+def _as_one(gpus: Sequence[GresRecord]) -> str:
+    """How to merge several GPU records."""
+    if any(map(_detects, gpus)):
+        return "An AutoDetect record counts as one: keep it or the Name=gpu record."
+    files = [value_of(record, "File") for record in gpus]
+    numbers = sorted(
+        int(match[1]) for file in files if (match := re.fullmatch(r"/dev/nvidia([0-9]{1,4})", file))
+    )
+    if len(numbers) == len(files) and numbers == list(range(numbers[0], numbers[0] + len(files))):
+        return f"Write one record with File=/dev/nvidia[{numbers[0]}-{numbers[-1]}]."
+    return "Write one record whose File names every device, as in File=/dev/nvidia[0-3]."
 
 
 def _detects(record: GresRecord) -> bool:
@@ -57,7 +74,8 @@ def _check_declared(entry: str, records: Sequence[GresRecord]) -> Iterator[Objec
     if not named:
         yield refusal("gres_mismatch", f"{entry} in Gres needs a GRES record with Name={name}. Add one.")
         return
-    if kinds and name.lower() == "gpu":
+    # PCS checks the type only if the record has one.
+    if kinds and name.lower() == "gpu" and any(value_of(record, "Type") for record in named):
         named = [record for record in named if value_of(record, "Type").lower() == kinds[0].lower()]
         if not named:
             yield refusal(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pcsdash.slurm import parsers
 from pcsdash.slurm.objections import Objection, did_you_mean, nearest, refusal, too_old, warning
-from pcsdash.slurm.versions import at_least
+from pcsdash.slurm.versions import KNOWN_VERSIONS, at_least
 
 # The two values above each of these are Slurm's markers for "not set" and "no limit".
 MAX_16_BITS = 2**16 - 3
@@ -36,6 +36,8 @@ class ValueType:
 
 @dataclass(frozen=True)
 class Time(ValueType):
+    positive: bool = False  # Whether 0 and UNLIMITED are invalid.
+
     @property
     def hint(self) -> str:
         return "a time: minutes, hours:minutes:seconds, days-hours:minutes:seconds or UNLIMITED"
@@ -46,6 +48,10 @@ class Time(ValueType):
             meant = parsers.spoken_seconds(text)
             fix = nearest(text, ["UNLIMITED"]) if meant is None else parsers.time_text(meant)
             yield self.wrong(name, text, fix)
+        elif self.positive and minutes in (0, parsers.UNLIMITED):
+            yield refusal(
+                "invalid_value", f"{name}={text} is not valid: it must be at least one minute, and finite."
+            )
         elif re.fullmatch(r"[0-9]+:[0-9]+", text):
             yield warning(
                 "ambiguous_value",
@@ -70,10 +76,17 @@ class Number(ValueType):
         value = parsers.number(text)
         if value is None:
             yield self.wrong(name, text, self._meant(text))
+        elif self._is_marker(value):
+            yield warning("ambiguous_value", f"Slurm reads {name}={text} as a marker. Give {self.hint}.")
         elif not self._allows(text, value):
             yield self.wrong(name, text)
         elif value != parsers.UNLIMITED and text != str(value):
             yield warning("ambiguous_value", f"Slurm reads {name}={text} as {value}. Write plain digits.")
+
+    def _is_marker(self, value: float) -> bool:
+        if self.high not in (MAX_16_BITS, MAX_32_BITS, MAX_64_BITS):
+            return False
+        return value in (self.high + 1, self.high + 2) or (value == parsers.UNLIMITED and not self.unlimited)
 
     def _allows(self, text: str, value: float) -> bool:
         if text[-1] in "kK" and self.high <= MAX_16_BITS:  # Slurm's 16-bit parser does not accept k.
@@ -104,10 +117,21 @@ class YesNo(ValueType):
     def check(self, name: str, text: str, version: str | None) -> Iterator[Objection]:
         if parsers.truth(text) is not None:
             return
-        if meant := {"on": "YES", "off": "NO"}.get(text.lower()):
-            yield warning("unknown_value", f"Not every Slurm version reads {name}={text}. Write {meant}.")
-        else:
-            yield self.wrong(name, text)
+        yield self.wrong(name, text, {"on": "YES", "y": "YES", "off": "NO", "n": "NO"}.get(text.lower()))
+
+
+@dataclass(frozen=True)
+class Unchecked(ValueType):
+    """The controller starts on any value, and misreads one that is not of this type. So that only warns."""
+
+    inner: ValueType
+
+    @property
+    def hint(self) -> str:
+        return self.inner.hint
+
+    def check(self, name: str, text: str, version: str | None) -> Iterator[Objection]:
+        return (warning(each.code, each.message) for each in self.inner.check(name, text, version))
 
 
 @dataclass(frozen=True)
@@ -136,6 +160,7 @@ class Choice(ValueType):
     words: str
     closed: bool = False
     synonyms: str = ""  # Words that Slurm also reads, but that we do not offer.
+    exact_case: bool = False
 
     @property
     def hint(self) -> str:
@@ -146,9 +171,10 @@ class Choice(ValueType):
         return tuple(self.words.split())
 
     def check(self, name: str, text: str, version: str | None) -> Iterator[Objection]:
-        if text.lower() in f"{self.words} {self.synonyms}".lower().split():
+        folded = str if self.exact_case else str.lower
+        if folded(text) in folded(f"{self.words} {self.synonyms}").split():
             return
-        if self.closed:
+        if self.closed and _is_known(version):
             yield self.wrong(name, text, nearest(text, self.suggestions))
         else:
             yield _unknown_word(name, text, self.suggestions)
@@ -197,6 +223,9 @@ class Flags(CommaList):
 
     words: str
     since: Mapping[str, str] = field(default_factory=dict)
+    closed: bool = False  # Whether the controller exits on any other word.
+    synonyms: str = ""  # Words that Slurm also reads, but that we do not offer.
+    advice: Mapping[str, str] = field(default_factory=dict)  # on words that people often write, in lower case
 
     @property
     def hint(self) -> str:
@@ -208,20 +237,24 @@ class Flags(CommaList):
 
     def check_entry(self, name: str, entry: str, version: str | None) -> Iterator[Objection]:
         key, _, value = entry.partition("=")
-        known = {word.partition("=")[0].lower(): word for word in self.words.split()}
+        known = {word.partition("=")[0].lower(): word for word in f"{self.words} {self.synonyms}".split()}
         word = known.get(key.lower())
         if word is None:
-            yield _unknown_word(name, key, tuple(word.rstrip("=") for word in self.suggestions))
+            words = tuple(word.rstrip("=") for word in self.suggestions)
+            refused = self.closed and _is_known(version)
+            yield _unknown_word(name, key, words, refused, self.advice.get(key.lower(), ""))
             return
         spelling = word.partition("=")[0]
         if (minimum := self.since.get(spelling)) and not at_least(version, minimum):
             yield too_old(f"{spelling} in {name}", minimum)
         if word.endswith("=#") and not re.fullmatch(r"-?[0-9]+", value):
-            yield refusal(
+            yield warning(
                 "invalid_value", f"{entry} in {name} needs a whole number: write {spelling}=NUMBER."
             )
         elif word.endswith("=") and not value:
-            yield refusal("invalid_value", f"{entry} in {name} needs a value: write {spelling}=VALUE.")
+            yield Objection(
+                "invalid_value", f"{entry} in {name} needs a value: write {spelling}=VALUE.", self.closed
+            )
 
 
 @dataclass(frozen=True)
@@ -244,6 +277,18 @@ class Labels(ListOf):
 
     def name_of(self, entry: str) -> str:
         return re.sub(r":[0-9]+[kKmMgGtTpP]?$", "", entry.strip())
+
+
+@dataclass(frozen=True)
+class Licenses(Labels):
+    def check_entry(self, name: str, entry: str, version: str | None) -> Iterator[Objection]:
+        # Slurm would make one license with that whole name, and refuse every job that asks for the plain one.
+        if slip := re.fullmatch(r"([^=]+)=([0-9]+)", entry):
+            yield refusal("invalid_value", f"{entry} is not valid in {name}. Write {slip[1]}:{slip[2]}.")
+        elif ";" in entry or entry.startswith(":"):
+            yield warning("ambiguous_value", f"{entry} in {name} should be {self.hint}.")
+        else:
+            yield from super().check_entry(name, entry, version)
 
 
 @dataclass(frozen=True)
@@ -286,9 +331,22 @@ class Percent(ValueType):
             yield self.wrong(name, text)
 
 
-def _unknown_word(name: str, word: str, known: tuple[str, ...]) -> Objection:
-    advice = did_you_mean(word, known) or " AWS or Slurm may refuse it."
-    return warning("unknown_value", f"{word} is not a known value of {name}.{advice}")
+def _is_known(version: str | None) -> bool:
+    """A later version may have words that the catalogue lacks."""
+    return at_least(KNOWN_VERSIONS[-1], version or KNOWN_VERSIONS[-1])
+
+
+def _unknown_word(
+    name: str, word: str, known: tuple[str, ...], refused: bool = False, advice: str = ""
+) -> Objection:
+    advice = f" {advice}" if advice else did_you_mean(word, known)
+    if refused:
+        advice = advice or f" It takes {', '.join(known)}."
+        return refusal(
+            "invalid_value", f"{word} is not a value of {name}: the controller would not start.{advice}"
+        )
+    message = f"{word} is not a known value of {name}.{advice or ' AWS or Slurm may refuse it.'}"
+    return warning("unknown_value", message)
 
 
 TIME = Time()
@@ -300,4 +358,3 @@ OVER_TIME = Number("minutes", high=MAX_16_BITS, unlimited=True)
 PATH = Pattern(r"/.*", "an absolute path, starting with /")
 NAME = Pattern(r"[^\s,]+", "one name, without spaces or commas")
 NAMES = ListOf(r"\S+", "names")
-TRES_WEIGHTS = ListOf(rf"[^\s=]+={DECIMAL}[kmgtp]?", "resource=weight pairs, such as CPU=1.0,Mem=0.25G")

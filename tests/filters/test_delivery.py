@@ -233,6 +233,31 @@ def test_a_broken_version_is_never_published_and_a_failing_one_only_on_purpose(
     assert publish(operator, failing, account, "scripts", despite_cases=True).version == failing
 
 
+def test_a_version_that_fails_its_cases_is_marked_and_never_preselected(
+    operator, account, publication, make_cluster, client_for
+):
+    newer = save_version(operator, publication.version.script, SKELETON.encode()).version
+    failing = publish(operator, newer, account, "scripts", despite_cases=True)
+    client, url = client_for(operator), reverse("filter-deliver", args=[make_cluster()[0].pk])
+
+    page = client.get(url)
+
+    assert page.context["publication"] == publication
+    assert "v2 in s3://scripts (fails its cases)" in page.text
+    assert "v2 does not pass all of its cases" in client.get(url, {"publication": failing.pk}).text
+
+
+def test_the_first_publication_is_offered_a_bucket_that_nodes_already_read(
+    sandbox, sync, operator, version, make_cluster, client_for
+):
+    sandbox.edit(make_cluster()[1][0], nodeLifecycleActions={"stages": {"nodeReady": [action("mount")]}})
+    sync(full=True)
+
+    page = client_for(operator).get(reverse("filter-publish", args=[version.script.name, 1]))
+
+    assert 'value="elsewhere"' in page.text
+
+
 def test_publishing_needs_the_role_and_a_writable_account(operator, outsider, version, account, s3):
     with pytest.raises(PermissionDenied):
         publish(outsider, version, account, "scripts")

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import threading
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pcsdash.slurm.catalogue import Scope
@@ -10,6 +11,12 @@ from tests.support.slurm import LOOPBACK_ONLY
 
 # What it logs on any first start.
 ROUTINE = re.compile(r"state file|backup state save|default partition not set|[Mm][Pp][Ii]|PMIx")
+AS_ON_PCS = {
+    "GresTypes": "gpu,mps",
+    "PrologFlags": "Alloc,Contain",
+    "TaskPlugin": "task/cgroup,task/affinity",
+}
+TOPOLOGIES = "".join(f"- topology: {name}\n  flat: true\n" for name in ("flat", "network-tree"))
 
 
 @dataclass(frozen=True)
@@ -18,29 +25,45 @@ class Start:
     complaints: list[str]
 
 
-def start(slurm, scope, settings, cluster=()):
-    lists = {Scope.CLUSTER: dict(cluster), Scope.NODE_GROUP: {}, Scope.QUEUE: {}}
-    lists[scope] |= settings
-    own = lists[Scope.CLUSTER]
-    own["CommunicationParameters"] = ",".join(
-        filter(None, [LOOPBACK_ONLY, own.get("CommunicationParameters")])
-    )
-    text = {each: [f"{name}={value}" for name, value in lists[each].items()] for each in lists}
+def start(slurm, scope, settings):
+    pairs = {each: [] for each in Scope} | {scope: [f"{name}={value}" for name, value in settings.items()]}
+    with _controller(slurm, pairs[Scope.CLUSTER], pairs[Scope.NODE_GROUP], pairs[Scope.QUEUE]) as (
+        outcome,
+        _,
+    ):
+        return outcome
+
+
+@contextmanager
+def running(slurm, lines):
+    """Gives a function that runs scontrol, on a controller with these further lines of slurm.conf."""
+    with _controller(slurm, lines) as (outcome, folder):
+        assert outcome.running, outcome.complaints
+        yield lambda *words: slurm.run(folder, "scontrol", *words).stdout
+
+
+@contextmanager
+def _controller(slurm, cluster, node=(), queue=()):
+    given = dict(line.split("=", 1) for line in cluster)
+    communication = ",".join(filter(None, [LOOPBACK_ONLY, given.get("CommunicationParameters")]))
     lines = [
-        "GresTypes=gpu,mps",
-        *text[Scope.CLUSTER],
-        " ".join(["NodeName=n1 NodeAddr=127.0.0.1 State=CLOUD", *text[Scope.NODE_GROUP]]),
-        " ".join(["PartitionName=p Nodes=n1", *text[Scope.QUEUE]]),
+        *(f"{name}={value}" for name, value in AS_ON_PCS.items() if name not in given),
+        *(line for line in cluster if not line.startswith("CommunicationParameters=")),
+        f"CommunicationParameters={communication}",
+        " ".join(["NodeName=n1 NodeAddr=127.0.0.1 State=CLOUD", *node]),
+        " ".join(["PartitionName=batch Nodes=n1", *queue]),
     ]
     with slurm.folder() as folder:
         (folder / "slurm.conf").write_text(slurm.configuration(folder) + "\n".join(lines) + "\n")
+        if any(pair.startswith("Topology=") for pair in queue):
+            (folder / "topology.yaml").write_text(TOPOLOGIES)
         command = slurm.command("/usr/sbin/slurmctld", "-D", folder=folder)
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with subprocess.Popen(command, env=slurm.environment(folder), text=True, **streams) as daemon:
-            backstop = threading.Timer(60, daemon.kill)
+            backstop = threading.Timer(120, daemon.kill)
             backstop.start()
             try:
-                return _outcome(daemon.stdout)
+                yield _outcome(daemon.stdout), folder
             finally:
                 backstop.cancel()
                 daemon.kill()

@@ -27,7 +27,7 @@ SEEDS = {
     "PrologFlags": "Alloc,NoHold NoHold,Contain Serial,RunInJob X11,Serial",
     "RequeueExit": "1 1-9,18 9-3 256 a 1;2 -1",
     "RequeueExitHold": "1 1-9,18 9-3 a",
-    "SelectTypeParameters": "CR_CPU,CR_Core CR_Core,CR_LLN CR_Memory CR_CPU,CR_Memory Core CR_Board",
+    "SelectTypeParameters": "CR_CPU,CR_Core CR_Core,CR_LLN CR_Memory Core CR_Board CR_CPU CR_LLN",
     "SrunPortRange": "60001-63000 63000-60001 60001 9-9 60001-60003 0-10 1-70000 60001:63000 60001,63000",
     "PriorityWeightTRES": " ".join(
         [f"{each}=1" for each in TRES.split()] + [f"Mem={w}" for w in WEIGHTS.split()]

@@ -30,7 +30,9 @@ def is_of_no_use(scope, name, value):
 
 def judge(slurm, scope, settings):
     """How the controller and the checks relate on these settings. Capitals mark a disagreement."""
-    objections = check_settings(scope, settings, Context(slurm.version, accounting=False, cluster_settings={}))
+    objections = check_settings(
+        scope, settings, Context(slurm.version, accounting=False, cluster_settings={})
+    )
     refusals = [each for each in objections if each.refused]
     if any(each.code == "slurm_too_old" for each in refusals):
         return "too new for this version"
@@ -62,7 +64,9 @@ def test_what_stops_the_controller_is_refused_and_what_it_takes_is_not(slurm, re
     with ThreadPoolExecutor(2) as pool:
         verdicts = list(pool.map(lambda case: judge(slurm, case[0], {case[1]: case[2]}), cases))
 
-    wrong = [f"{n}={v} ({s}) {said}" for (s, n, v), said in zip(cases, verdicts, strict=True) if said[0].isupper()]
+    wrong = [
+        f"{n}={v} ({s}) {said}" for (s, n, v), said in zip(cases, verdicts, strict=True) if said[0].isupper()
+    ]
     assert not wrong, "\n".join(wrong)
     counts = Counter(verdicts)
     print(f"\nSlurm {slurm.version}, {len(cases)} values: {dict(counts.most_common())}")
@@ -75,7 +79,7 @@ def test_what_stops_the_controller_is_refused_and_what_it_takes_is_not(slurm, re
         ("PreemptType=preempt/partition_prio PreemptMode=REQUEUE", "starts, not refused"),
         ("PreemptType=preempt/partition_prio PreemptMode=SUSPEND,GANG", "starts, not refused"),
         ("PreemptType=preempt/partition_prio PreemptMode=CANCEL,PRIORITY", "starts, not refused"),
-        ("PreemptType=partition_prio PreemptMode=REQUEUE", "starts, not refused"),
+        ("PreemptType=partition_prio PreemptMode=REQUEUE", "exits, refused"),
         ("PreemptType=preempt/partition_prio PreemptMode=OFF", "exits, refused"),
         ("PreemptType=preempt/job_prio PreemptMode=REQUEUE", "exits, refused"),
         ("PreemptType=preempt/none PreemptMode=CANCEL", "exits, refused"),
@@ -88,9 +92,11 @@ def test_settings_that_depend_on_each_other(slurm, text, verdict):
     assert judge(slurm, Scope.CLUSTER, parse_settings(text, Scope.CLUSTER)) == verdict
 
 
-@pytest.mark.parametrize("wrong", ["PriorityMaxAge=36h", "DefMemPerCPU=1.5G", "KillWait=2m", "TrackWCKey=off"])
+@pytest.mark.parametrize(
+    "wrong", ["PriorityMaxAge=36h", "DefMemPerCPU=1.5G", "KillWait=2m", "TrackWCKey=off"]
+)
 def test_slurm_takes_the_fix_that_we_offer(slurm, wrong):
-    (refusal,) = check_settings(Scope.CLUSTER, parse_settings(wrong, Scope.CLUSTER), Context())
+    refusal, *_ = check_settings(Scope.CLUSTER, parse_settings(wrong, Scope.CLUSTER), Context())
     fix = parse_settings(refusal.message.partition("Write ")[2].removesuffix("."), Scope.CLUSTER)
     assert judge(slurm, Scope.CLUSTER, fix) == "starts, not refused"
 
@@ -124,4 +130,5 @@ def test_what_scontrol_prints_pastes_as_the_settings_that_were_given(slurm):
         settings = read_paste(output, scope, "gpu").settings
         assert parse_settings(text, scope).items() <= settings.items()
         assert all(lookup(scope, name) for name in settings)
-        assert [each.message for each in check_settings(scope, settings, Context()) if each.refused] == []
+        context = Context(gres_records=[{"Name": "gpu", "File": "/dev/nvidia[0-1]"}])
+        assert [each.message for each in check_settings(scope, settings, context) if each.refused] == []

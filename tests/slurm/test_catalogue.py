@@ -6,9 +6,9 @@ from pcsdash.slurm.checks import check_setting
 
 def test_every_documented_name_is_there_once():
     names = {(setting.scope, setting.name.lower()) for setting in SETTINGS}
-    assert len(names) == len(SETTINGS) == 120
+    assert len(names) == len(SETTINGS) == 122
     assert Counter(scope for scope, _ in names) == {
-        "cluster": 55,
+        "cluster": 57,
         "node_group": 8,
         "queue": 20,
         "slurmdbd": 17,

@@ -29,11 +29,16 @@ def check(scope, text, version="25.11", gres="", **facts):
         (CLUSTER, "PriorityUsageResetPeriod=weakly", "Write PriorityUsageResetPeriod=WEEKLY."),
         (CLUSTER, "MinJobAge=2", "from 5"),
         (CLUSTER, "Prolog=prolog.sh", "absolute path"),
-        (CLUSTER, "SrunPortRange=63000-60001", "lowest first"),
+        (QUEUE, "TRESBillingWeights=CPU=1,GPU=8", "Write GRES/gpu=8."),
+        (CLUSTER, "AccountingStorageTRES=solver", "License/"),
+        (CLUSTER, "SelectTypeParameters=CR_LLN", "Add CR_CPU, CR_Core or CR_Socket"),
+        (CLUSTER, "PriorityCalcPeriod=0", "at least one minute"),
+        (CLUSTER, "Licenses=solver=10", "Write solver:10."),
+        (CLUSTER, "CompleteWait=soon", "whole number"),
+        (CLUSTER, "PrologFlags=Contian", "Did you mean Contain?"),
+        (CLUSTER, "PreemptType=preempt/qos", "without a PreemptMode"),
         (CLUSTER, "RequeueExit=9-3", "such as 0,4-7"),
         (CLUSTER, "Licenses=ansys:many", "name:count"),
-        (CLUSTER, "SchedulerParameters=bf_window=1day", "bf_window=NUMBER"),
-        (CLUSTER, "CliFilterParameters=cli_filter_lua_path", "cli_filter_lua_path=VALUE"),
         (NODE_GROUP, "Features='gpu, nvme'", "no space"),
         (QUEUE, "PriorityTier=70000", "to 65533"),
         (QUEUE, "OverSubscribe=maybe", "FORCE:2"),
@@ -103,7 +108,17 @@ def test_a_name_or_flag_is_refused_below_its_version(scope, text, too_old, first
         (CLUSTER, "MetricsType=metrics/openmetrics", "enable_http"),
         (CLUSTER, "CommunicationParameters=enable_http", "no sign-in"),
         (CLUSTER, "HealthCheckProgram=/opt/nhc", "HealthCheckInterval"),
-        (CLUSTER, "PreemptType=preempt/qos", "without a PreemptMode"),
+        (CLUSTER, "SrunPortRange=63000-60001", "lowest first"),
+        (CLUSTER, "SchedulerParameters=bf_window=1day", "bf_window=NUMBER"),
+        (CLUSTER, "CliFilterParameters=cli_filter_lua_path", "cli_filter_lua_path=VALUE"),
+        (CLUSTER, "PriorityFlags=FAIR_TREE", "Fair Tree is the default"),
+        (CLUSTER, "MaxMemPerCPU=2000", "a real Slurm setting"),
+        (CLUSTER, "SelectTypeParameters=CR_CPU_Memory", "without DefMemPerCPU"),
+        (CLUSTER, "DefMemPerCPU=4000", "memory is not counted"),
+        (NODE_GROUP, "MemSpecLimit=500", "memory is not counted"),
+        (QUEUE, "MaxTime=0", "Write MaxTime=UNLIMITED"),
+        (QUEUE, "DefaultTime=0-0", "Write DefaultTime=UNLIMITED"),
+        (QUEUE, "TRESBillingWeights=CPU=1,Mem=0.5GB", "as Mem=0.5G"),
         (CLUSTER, "AccountingStorageEnforce=limits", "accounting off"),
         (SLURMDBD, "CommitDelay=1", "accounting off"),
         (QUEUE, "MaxTime=24:00", "write 24:00:00"),
@@ -143,11 +158,10 @@ def test_sound_settings_pass_in_silence(scope, text):
 @pytest.mark.parametrize(
     ("declared", "records", "fault"),
     [
-        (
-            "gpu:a100:4",
-            "Name=gpu Type=a100 File=/dev/nvidia[0-1,4]\nName=gpu Type=a100 File=/dev/nvidia7",
-            None,
-        ),
+        ("gpu:a100:4", "Name=gpu Type=a100 File=/dev/nvidia[0-1,4],/dev/nvidia7", None),
+        ("gpu:l4:4", "Name=gpu File=/dev/nvidia[0-3]", None),
+        ("gpu:2", "Name=gpu File=/dev/nvidia0\nName=gpu File=/dev/nvidia1", "File=/dev/nvidia[0-1]."),
+        ("gpu:1", "AutoDetect=nvml\nName=gpu File=/dev/nvidia0", "AutoDetect record counts as one"),
         ("gpu:3g.20gb:8,gpu:1g.5gb:16", "AutoDetect=nvml", None),
         ("mps:800", "Name=mps Count=400", None),
         ("scratch:no_consume:2K", "Name=scratch Count=2048 Flags=CountOnly", None),
@@ -164,6 +178,26 @@ def test_sound_settings_pass_in_silence(scope, text):
 def test_gres_must_be_backed_by_sound_records(declared, records, fault):
     messages = [objection.message for objection in check(NODE_GROUP, f"Gres={declared}", "26.05", records)]
     assert [fault in message for message in messages] == ([True] if fault else [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "PriorityFlags=NORMAL_TRES",
+        "PrologFlags=Hold",
+        "SlurmctldParameters=disable_stepmgr",
+        "SchedulerParameters=hold_on_prolog_fail",
+        "SchedulerParameters=no_bf_continue",
+        "CommunicationParameters=DisableIPv6",
+        "LaunchParameters=enable_send_gids",
+        "MaxJobAge=5",
+        "AccountingStorageType=accounting_storage/slurmdbd",
+        "SrunProlog=/a",
+    ],
+)
+def test_neither_the_opposite_nor_another_setting_is_suggested(text):
+    (objection,) = check(CLUSTER, text)
+    assert "Did you mean" not in objection.message
 
 
 @settings(max_examples=25, deadline=None)

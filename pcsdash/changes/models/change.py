@@ -111,6 +111,16 @@ class Change(models.Model):
         return self.overridden_by_id is not None and self.override_reviewed_by_id is None
 
 
+class PluginScript(models.Model):
+    """A job submit plugin's script, as a preview read it from S3. Steps with the same script share a row."""
+
+    checksum = models.CharField(max_length=64, primary_key=True)
+    source = models.TextField()
+
+    def __str__(self) -> str:
+        return self.checksum
+
+
 class Step(Leased):
     """One target's part of a change. It keeps the name and ARN, since it outlives the mirror's row."""
 
@@ -134,6 +144,8 @@ class Step(Leased):
     # The review of the step that would undo this one, for a change that is applied with `restore_at`.
     restore_warnings = models.JSONField(default=list)
     restore_refusal = models.TextField(blank=True)
+    plugin_script = models.ForeignKey(PluginScript, models.PROTECT, null=True, related_name="+")
+    old_plugin_script = models.ForeignKey(PluginScript, models.PROTECT, null=True, related_name="+")
 
     state = models.CharField(max_length=16, choices=StepState, default=StepState.PENDING)
     progress = models.TextField(blank=True)  # what it is waiting for

@@ -5,7 +5,6 @@ imports little, because it starts again for every run.
 """
 
 import importlib
-import resource
 import sys
 
 # The memory that Python and lupa use before a script is loaded.
@@ -17,11 +16,7 @@ def main(lupa_folder: str, lua_module: str, seconds: int, memory: int, prelude: 
     runtime = importlib.import_module(lua_module).LuaRuntime(
         register_eval=False, register_builtins=False, max_memory=memory - INTERPRETER_BYTES
     )
-    resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
-    if sys.platform != "darwin":  # macOS has no such limit, which leaves lupa's own.
-        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
-    for limit in (resource.RLIMIT_CORE, resource.RLIMIT_FSIZE, resource.RLIMIT_NOFILE, resource.RLIMIT_NPROC):
-        resource.setrlimit(limit, (0, 0))
+    importlib.import_module("limits").restrict(seconds, memory)
     runtime.execute(prelude)
 
 

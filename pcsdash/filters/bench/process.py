@@ -6,14 +6,12 @@ it ends the run from outside, where `pcall` cannot catch it.
 
 import signal
 import subprocess
-import sys
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from importlib.util import find_spec
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from pcsdash.contained import contained
 from pcsdash.filters.bench.result import Undecidable
 
 CPU_SECONDS = 2
@@ -86,26 +84,7 @@ class LuaProcess:
 
 @contextmanager
 def lua_process(lua_version: str) -> Iterator[LuaProcess]:
-    lupa = find_spec("lupa")
-    if lupa is None or lupa.origin is None:
-        raise ModuleNotFoundError("The filter bench needs the lupa package.")
-    command = [
-        *(sys.executable, "-I", "-S", str(Path(__file__).with_name("child.py"))),
-        *(str(Path(lupa.origin).parents[1]), f"lupa.lua{lua_version.replace('.', '')}"),
-        *(str(CPU_SECONDS), str(MEMORY_MB * 2**20), Path(__file__).with_name("prelude.lua").read_text()),
-    ]
-    pipe = subprocess.PIPE
-    # With the C locale, Python does not map the locale archive into the limited address space.
-    environment = {"LC_ALL": "C", "TZ": "UTC"}
-    process = subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment, cwd="/"
-    )
-    backstop = threading.Timer(TIMEOUT_SECONDS, process.kill)
-    backstop.start()
-    # Closing the pipe flushes it, which fails if the process died with a message unread.
-    with suppress(BrokenPipeError), process:
-        try:
-            yield LuaProcess(process)
-        finally:
-            backstop.cancel()
-            process.kill()
+    here, module = Path(__file__).parent, f"lupa.lua{lua_version.replace('.', '')}"
+    arguments = (module, str(CPU_SECONDS), str(MEMORY_MB * 2**20), (here / "prelude.lua").read_text())
+    with contained(here / "child.py", "lupa", *arguments, timeout=TIMEOUT_SECONDS) as process:
+        yield LuaProcess(process)

@@ -36,6 +36,13 @@ _LOGS = {
     "cfd-prod": ["PCS_SCHEDULER_LOGS", "PCS_SCALING_LOGS"],
     "structures-prod": ["PCS_SCHEDULER_LOGS", "PCS_SCHEDULER_AUDIT_LOGS"],
 }
+_POLICY = b"""\
+def slurm_job_submit(job_desc, part_list, submit_uid):
+    return slurm.ACCEPT_JOB
+
+def slurm_job_modify(job_desc, job_rec, part_list, modify_uid):
+    return slurm.ACCEPT_JOB
+"""
 
 
 def enliven(sandbox: Sandbox, arns: dict[str, str]) -> None:
@@ -50,9 +57,7 @@ def enliven(sandbox: Sandbox, arns: dict[str, str]) -> None:
         for log_type in log_types:
             sandbox.add_log_delivery(arns[cluster], log_type)
     sandbox.add_log_delivery(arns["cfd-prod"], "PCS_JOBCOMP_LOGS", "arn:aws:s3:::example-hpc-logs")
-    sandbox.add_bucket(
-        _BUCKET, {"policy.star": b"# Accepts every job.\n", "mount-fsx-lustre.sh": b"#!/bin/sh\n"}
-    )
+    sandbox.add_bucket(_BUCKET, {"policy.star": _POLICY, "mount-fsx-lustre.sh": b"#!/bin/sh\n"})
     for name, arn in arns.items():
         if "/" not in name:
             _invent_history(sandbox, arn)

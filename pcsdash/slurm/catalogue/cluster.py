@@ -2,13 +2,13 @@
 
 from functools import partial
 
+from pcsdash.slurm import tres
 from pcsdash.slurm.catalogue.setting import Scope, Setting
 from pcsdash.slurm.values import (
     COUNT,
-    DECIMAL,
     MAX_16_BITS,
+    MAX_64_BITS,
     MEGABYTES,
-    NAMES,
     OVER_TIME,
     PATH,
     SECONDS,
@@ -17,11 +17,12 @@ from pcsdash.slurm.values import (
     Choice,
     Exactly,
     Flags,
-    Labels,
-    ListOf,
+    Licenses,
     Number,
     PortRange,
     Ranges,
+    Time,
+    Unchecked,
 )
 from pcsdash.slurm.versions import CLI_FILTER_SINCE, FILTER_PATH_PARAMETER_SINCE
 
@@ -48,13 +49,13 @@ _setting = partial(Setting, Scope.CLUSTER)
 SETTINGS = (
     _setting(
         "AccountingStorageEnforce",
-        Flags("associations limits qos safe nosteps nojobs"),
+        Flags("associations limits qos safe nosteps nojobs", closed=True, synonyms="1 2 all wckeys"),
         "Which accounting rules jobs must obey, and which records are left out.",
         needs_accounting=True,
     ),
     _setting(
         "AccountingStorageTRES",
-        NAMES,
+        tres.Names(),
         "Extra resources to record for each job. PCS adds the gres/ entries itself.",
         needs_accounting=True,
     ),
@@ -71,8 +72,9 @@ SETTINGS = (
     ),
     _setting(
         "CliFilterParameters",
-        Flags("cli_filter_lua_path=", since={"cli_filter_lua_path": FILTER_PATH_PARAMETER_SINCE}),
+        Flags("cli_filter_lua_path="),
         "Where nodes look for the CLI filter script, if not in the usual place.",
+        min_version=FILTER_PATH_PARAMETER_SINCE,
     ),
     _setting(
         "CliFilterPlugins",
@@ -90,10 +92,18 @@ SETTINGS = (
         ),
         "Network options of the daemons. enable_http opens the metrics endpoint.",
     ),
+    _setting(
+        "CompleteWait",
+        SECONDS,
+        "Time that scheduling waits for ending jobs. Add reduce_completing_frag to SchedulerParameters.",
+    ),
+    _setting(
+        "DefCpuPerGPU", Number(high=MAX_64_BITS), "CPUs for each GPU of a job that does not say how many."
+    ),
     _setting("DefMemPerCPU", MEGABYTES, "Memory for each CPU of a job that asks for none."),
     _setting(
         "EnforcePartLimits",
-        Choice("ALL ANY NO", closed=True, synonyms="YES UP TRUE 1 DOWN FALSE 0 ON OFF"),
+        Choice("ALL ANY NO", closed=True, synonyms="YES UP TRUE 1 DOWN FALSE 0"),
         "Whether a job beyond its queues' limits is rejected at once or left pending.",
     ),
     _setting("Epilog", PATH, "Script run as root on each node after a job. A failure drains the node."),
@@ -102,7 +112,7 @@ SETTINGS = (
         Number(high=MAX_16_BITS),
         "Higher values soften the penalty for using more than a fair share.",
     ),
-    _setting("FirstJobId", Number(low=1, high=67043327), "The number from which job IDs count."),
+    _setting("FirstJobId", Number(low=1, high=67043328), "The number from which job IDs count."),
     _setting("HealthCheckInterval", SECONDS, "Time between runs of HealthCheckProgram. 0 turns them off."),
     _setting(
         "HealthCheckNodeState",
@@ -117,7 +127,7 @@ SETTINGS = (
     ),
     _setting(
         "JobRequeue",
-        Number(high=1),
+        Unchecked(Number(high=1)),
         "1 lets batch jobs restart after a node failure or preemption; 0 does not.",
     ),
     _setting("KillWait", SECONDS, "Time that a job at its limit gets between SIGTERM and SIGKILL."),
@@ -132,7 +142,7 @@ SETTINGS = (
     ),
     _setting(
         "Licenses",
-        Labels(r"[^\s:]+(:[0-9]+)?", "licenses as name or name:count"),
+        Licenses(r"[^\s:]+(:[0-9]+)?", "licenses as name or name:count"),
         "Software licenses that jobs can reserve, and how many there are.",
     ),
     _setting(
@@ -142,7 +152,7 @@ SETTINGS = (
     ),
     _setting(
         "MetricsType",
-        Choice("metrics/openmetrics"),
+        Choice("metrics/openmetrics", closed=True, synonyms="openmetrics", exact_case=True),
         "Serves scheduler metrics. Needs enable_http, and PrivateData unset.",
         min_version="25.11",
     ),
@@ -155,7 +165,7 @@ SETTINGS = (
     _setting("PreemptExemptTime", TIME, "How long a job runs before it can be preempted."),
     _setting(
         "PreemptMode",
-        Flags("OFF CANCEL GANG PRIORITY REQUEUE SUSPEND WITHIN"),
+        Flags("OFF CANCEL GANG PRIORITY REQUEUE SUSPEND WITHIN", closed=True, synonyms="CLUSTER ON"),
         "What happens to a preempted job.",
     ),
     _setting(
@@ -168,10 +178,14 @@ SETTINGS = (
     ),
     _setting(
         "PreemptType",
-        Choice("preempt/none preempt/partition_prio preempt/qos"),
+        Choice(
+            "preempt/none preempt/partition_prio preempt/qos",
+            closed=True,
+            exact_case=True,
+        ),
         "What decides which job may preempt which: queue tier or QOS.",
     ),
-    _setting("PriorityCalcPeriod", TIME, "Time between recalculations of decayed usage."),
+    _setting("PriorityCalcPeriod", Time(positive=True), "Time between recalculations of decayed usage."),
     _setting(
         "PriorityDecayHalfLife",
         TIME,
@@ -185,7 +199,8 @@ SETTINGS = (
         Flags(
             "ACCRUE_ALWAYS CALCULATE_RUNNING DEPTH_OBLIVIOUS INCR_ONLY MAX_TRES MAX_TRES_GRES "
             "NO_FAIR_TREE NO_NORMAL_ALL NO_NORMAL_ASSOC NO_NORMAL_PART NO_NORMAL_QOS NO_NORMAL_TRES "
-            "SMALL_RELATIVE_TO_TIME"
+            "SMALL_RELATIVE_TO_TIME",
+            advice={"fair_tree": "Fair Tree is the default, so the flag can go."},
         ),
         "Variations on how job priority is calculated.",
     ),
@@ -203,7 +218,7 @@ SETTINGS = (
     _setting("PriorityWeightQOS", COUNT, "How much a job's QOS adds to priority."),
     _setting(
         "PriorityWeightTRES",
-        ListOf(rf"[^\s=]+=-?{DECIMAL}[kmgtp]?", "resource=weight pairs, such as CPU=1000"),
+        tres.WEIGHTS,
         "How much each requested resource adds to priority.",
     ),
     _setting(
@@ -214,7 +229,7 @@ SETTINGS = (
     _setting("Prolog", PATH, "Script run as root on each node before a job. A failure drains the node."),
     _setting(
         "PrologFlags",
-        Flags("Alloc Contain DeferBatch ForceRequeueOnFail NoHold RunInJob Serial X11"),
+        Flags("Alloc Contain DeferBatch ForceRequeueOnFail NoHold RunInJob Serial X11", closed=True),
         "When and how the prolog runs. X11 needs xauth in the AMI.",
     ),
     _setting("RequeueExit", Ranges("exit codes"), "Exit codes that put a batch job back in the queue."),
@@ -228,7 +243,9 @@ SETTINGS = (
         "SelectTypeParameters",
         Flags(
             "CR_CPU CR_CPU_Memory CR_Core CR_Core_Memory CR_Socket CR_Socket_Memory "
-            "CR_CORE_DEFAULT_DIST_BLOCK CR_LLN CR_ONE_TASK_PER_CORE CR_Pack_Nodes",
+            "CR_CORE_DEFAULT_DIST_BLOCK CR_LLN CR_ONE_TASK_PER_CORE CR_Pack_Nodes ENFORCE_BINDING_GRES "
+            "LL_SHARED_GRES MULTIPLE_SHARING_GRES_PJ ONE_TASK_PER_SHARING_GRES",
+            closed=True,
             since={"CR_Socket": "25.11", "CR_Socket_Memory": "25.11"},
         ),
         "The unit in which nodes are allocated, and whether memory counts. Default CR_CPU.",
@@ -239,12 +256,18 @@ SETTINGS = (
         "Controller options. enable_stepmgr moves step management to the nodes.",
     ),
     _setting(
-        "SrunPortRange", PortRange(), "Ports on which srun listens. Security groups must let them through."
+        "SrunPortRange",
+        Unchecked(PortRange()),
+        "Ports on which srun listens. Security groups must let them through.",
     ),
     _setting("TaskEpilog", PATH, "Script run as the user after each task."),
     _setting(
         "TaskPluginParam",
-        Flags("Autobind= Cores None OOMKillStep SlurmdOffSpec SlurmdSpecOverride Sockets Threads Verbose"),
+        Flags(
+            "Autobind= Cores None OOMKillStep SlurmdOffSpec SlurmdSpecOverride Sockets Threads Verbose",
+            since={"SlurmdSpecOverride": "25.05"},
+            closed=True,
+        ),
         "How tasks are bound to CPUs by default.",
     ),
     _setting(

@@ -11,12 +11,15 @@ from pcsdash.slurm.values import (
     Labels,
     Number,
     Ranges,
+    Unchecked,
 )
 
 _setting = partial(Setting, Scope.NODE_GROUP)
 
 SETTINGS = (
-    _setting("CpuSpecList", Ranges("CPU IDs"), "CPUs reserved for the system, which jobs cannot use."),
+    _setting(
+        "CpuSpecList", Unchecked(Ranges("CPU IDs")), "CPUs reserved for the system, which jobs cannot use."
+    ),
     _setting("Features", Labels(r"\S+", "names"), "Labels that jobs can ask for with --constraint."),
     _setting(
         "Gres",

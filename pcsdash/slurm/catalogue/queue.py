@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from pcsdash.slurm import tres
 from pcsdash.slurm.catalogue.setting import Scope, Setting
 from pcsdash.slurm.values import (
     MAX_16_BITS,
@@ -9,12 +10,12 @@ from pcsdash.slurm.values import (
     NAMES,
     OVER_TIME,
     TIME,
-    TRES_WEIGHTS,
     YES_NO,
     Choice,
     Flags,
     Number,
     Pattern,
+    Unchecked,
 )
 
 _setting = partial(Setting, Scope.QUEUE)
@@ -37,7 +38,7 @@ SETTINGS = (
     ),
     _setting(
         "Exclusive",
-        Choice("NO NODE USER TOPO"),
+        Choice("NO NODE USER TOPO", closed=True),
         "What a job gets exclusive use of. Replaces ExclusiveUser and OverSubscribe=EXCLUSIVE.",
         min_version="26.05",
     ),
@@ -53,7 +54,9 @@ SETTINGS = (
         ),
         "Whether several jobs may share one CPU.",
     ),
-    _setting("OverTimeLimit", OVER_TIME, "How long a job in this queue may run past its time limit."),
+    _setting(
+        "OverTimeLimit", Unchecked(OVER_TIME), "How long a job in this queue may run past its time limit."
+    ),
     _setting("PowerDownOnIdle", YES_NO, "Whether nodes are shut down as soon as they fall idle after a job."),
     _setting(
         "PreemptMode",
@@ -72,7 +75,7 @@ SETTINGS = (
     ),
     _setting(
         "QOS",
-        NAME,
+        Unchecked(NAME),
         "A QOS whose limits apply to the whole queue. It must exist already.",
         needs_accounting=True,
     ),
@@ -86,11 +89,11 @@ SETTINGS = (
     ),
     _setting(
         "Topology",
-        Choice("flat network-tree"),
+        Choice("flat network-tree", closed=True, exact_case=True),
         "Whether jobs are placed on nodes that are close in the network. Not for UltraServers.",
         min_version="26.05",
     ),
     _setting(
-        "TRESBillingWeights", TRES_WEIGHTS, "What each resource costs in fair share and billing limits."
+        "TRESBillingWeights", tres.WEIGHTS, "What each resource costs in fair share and billing limits."
     ),
 )

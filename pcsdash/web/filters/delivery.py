@@ -1,6 +1,7 @@
 """Publishing a version, delivering it to clusters' nodes, and turning the cluster's filter on or off."""
 
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -28,10 +29,7 @@ from pcsdash.web.guard import UserRequest, needs
 def publish(request: UserRequest, name: str, number: int) -> HttpResponse:
     version = library.find_version(name, number)
     accounts = scoped(request.user, Account.objects.filter(writable=True), Role.OPERATOR)
-    last = publishing.publications(request.user).filter(published_by=request.user.username).first()
-    form = PublishForm(
-        request.POST or None, accounts, {"account": last.account, "bucket": last.bucket} if last else {}
-    )
+    form = PublishForm(request.POST or None, accounts, publishing.likely_bucket(request.user, accounts))
     if form.is_valid():
         with refusals.shown(form):
             publication = publishing.publish(request.user, version, **form.cleaned_data)
@@ -54,7 +52,7 @@ def deliver(request: UserRequest, pk: int) -> HttpResponse:
     cluster = get_object_or_404(clusters, pk=pk)
     publications = publishing.publications(request.user)
     # Never suggest a version that another account published: its operators have no rights on this cluster.
-    suggested = publications.filter(account_id=cluster.account_id).first()
+    suggested = publications.filter(Q(fails_cases=False), account_id=cluster.account_id).first()
     asked = request.POST.get("publication") or request.GET.get("publication")
     chosen = next((each for each in publications if str(each.pk) == asked), suggested)
     form = DeliveryForm(request.POST or None, publications, chosen, upgrade_targets(version_of(cluster.spec)))

@@ -139,7 +139,8 @@ class PublishForm(forms.Form):
 
 class PublicationField(forms.ModelChoiceField):  # type: ignore[type-arg]  # Generic only in the stubs.
     def label_from_instance(self, obj: Publication) -> str:
-        return f"{obj}, by {obj.published_by} through {obj.account}"
+        caveat = " (fails its cases)" if getattr(obj, "fails_cases", False) else ""
+        return f"{obj}{caveat}, by {obj.published_by} through {obj.account}"
 
 
 class DeliveryForm(forms.Form):

@@ -89,3 +89,13 @@ def test_no_published_configuration_is_refused():
                 family=() if is_cluster else tuple(child for child in children if child is not resource),
             )
             assert review(situation).refusals == []
+
+
+def test_a_weight_on_a_tres_that_is_not_tracked_warns_from_either_side(site):
+    tracked = {"Licenses": "solver:10", "AccountingStorageTRES": "license/solver"}
+    site.cluster(settings=tracked, slurm={"accounting": {"mode": "STANDARD"}})
+    site.queue(settings={"TRESBillingWeights": "CPU=1,License/solver=5"})
+    untracking = site.update("hpc", settings={"AccountingStorageTRES": None})
+    assert "In queue batch: TRESBillingWeights weighs License/solver" in untracking.warnings["untracked_tres"]
+    weighing = site.update("batch", settings={"TRESBillingWeights": "License/solver=6,License/mesh=1"})
+    assert "weighs License/mesh" in weighing.warnings["untracked_tres"]
