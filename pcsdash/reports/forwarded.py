@@ -43,6 +43,7 @@ def accept(body: str) -> ForwardedCall | None:
         detail = storable(json.loads(body)["detail"])
         if detail.get("eventName") not in _WRITES or not (call := trail.call_of(detail)):
             return None
+        stored = trail.CALLS.dump_python(call, mode="json")
         # The envelope's account and region may be those of the bus.
         place = {"account_id": str(detail["recipientAccountId"]), "region": str(detail["awsRegion"])}
     except (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
@@ -52,7 +53,6 @@ def accept(body: str) -> ForwardedCall | None:
         return None
     if not (location := Location.objects.filter(**place).first()):
         return None
-    stored = trail.CALLS.dump_python(call, mode="json")
     key = hashlib.sha256(json.dumps([location.pk, stored], sort_keys=True).encode()).hexdigest()
     values = {"location": location, "time": call.time, "call": stored, "due_at": timezone.now()}
     row, is_new = ForwardedCall.objects.get_or_create(key=key, defaults=values)

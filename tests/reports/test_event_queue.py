@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 from django.utils import timezone
@@ -7,6 +8,7 @@ from pcsdash.audit.models import Event
 from pcsdash.fleet.models import Problem, Resource
 from pcsdash.reports import forwarded, listener
 from pcsdash.reports.models import ForwardedCall
+from tests.support.programs import wait_for
 
 OPERATOR = "arn:aws:iam::111111111111:user/operator"
 
@@ -98,6 +100,7 @@ def test_repeated_late_foreign_and_unreadable_messages_change_nothing(sandbox, c
         {"errorCode": "AccessDenied"},
         {"eventTime": "0001-01-01T00:00:00Z"},
         {"eventTime": 7},
+        {"requestParameters": {"deep": json.loads("[" * 300 + "]" * 300)}},
         {"eventName": ["TagResource"]},
         {"requestParameters": {"resourceArn": 5, "tags": "***", "clientToken": []}},
         {"requestParameters": {"resourceArn": "%00", "size": float("nan")}},
@@ -117,3 +120,21 @@ def test_a_queue_that_cannot_be_read_is_a_problem_until_it_can(sandbox, poll):
     assert "sqs:ReceiveMessage" in Problem.objects.open().get(code="EventQueueUnreadable").message
     poll()
     assert not Problem.objects.open().exists()
+
+
+@pytest.fixture
+def configured(queue, monkeypatch):
+    """It must come before `stack`, whose processes inherit the variable."""
+    monkeypatch.setenv("PCSDASH_EVENT_QUEUE_URL", queue.url)
+
+
+def test_a_real_worker_shows_a_tag_that_no_ordinary_sync_would(configured, stack, sandbox):
+    arn = sandbox.add_cluster("genomics")
+    stack.run("account", "add", "research", "--region", "us-east-1")
+    wait_for(lambda: stack.sql("SELECT 1 FROM fleet_location WHERE synced_at IS NOT NULL"), "the first sync")
+    wait_for(lambda: sandbox.count("ReceiveMessage"), "the listener")
+    started = time.monotonic()
+    sandbox.edit(arn, tags={"team": "hpc"}, actor=OPERATOR)
+    named = "SELECT actor FROM audit_event WHERE action = 'resource.attributed'"
+    assert wait_for(lambda: stack.sql(named), "the caller") == [(OPERATOR,)]
+    print(f"From message to caller: {time.monotonic() - started:.2f} s")
