@@ -52,9 +52,9 @@ def _function(loader: yaml.SafeLoader, name: str, node: Any) -> dict[str, Any]:
 
 
 for _type in ("bool", "int", "float", "timestamp", "value", "binary"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_type}", yaml.SafeLoader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_type}", lambda loader, node: loader.construct_yaml_str(node))
 # JSON has no sets, so a file that asks for one is refused like any other unknown tag.
-_Loader.add_constructor("tag:yaml.org,2002:set", yaml.SafeLoader.construct_undefined)
+_Loader.add_constructor("tag:yaml.org,2002:set", lambda loader, node: loader.construct_undefined(node))
 _TemplateLoader.add_multi_constructor("!", _function)
 
 

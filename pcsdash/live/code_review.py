@@ -35,6 +35,8 @@ from pcsdash.pcs.spec import same, value_at
 from pcsdash.prose import listed
 from pcsdash.refusals import Invalid
 
+_LOGICAL_ID_TAG = "aws:cloudformation:logical-id"
+
 
 def review_code(user: User, resources: Sequence[Declared]) -> list[Result]:
     """One result for each resource. Whatever is outside the user's scope is treated as not known."""
@@ -95,8 +97,12 @@ def _matched(
         if each.kind is not Kind.CLUSTER:
             namesakes = namesakes.filter(cluster__aws_id=cluster_named(each.after, ids))
         if len(matches := list(namesakes[:2])) == 1:
-            found[each.address] = _as_update(each, matches[0], ids)
-            ids[each.address] = found[each.address].new_id
+            update = _as_update(each, matches[0], ids)
+            is_this_stacks = matches[0].spec["tags"].get(_LOGICAL_ID_TAG) == each.address
+            # With another network or size, it is more likely a copy for another place than a replacement.
+            if each.kind is Kind.CLUSTER and update.action is Action.REPLACE and not is_this_stacks:
+                continue
+            found[each.address], ids[each.address] = update, update.new_id
             message = f"A template does not say what exists. It is compared with {matches[0].arn}, by name."
             notes[each.address].append(Notice("matched_by_name", message))
         elif matches:

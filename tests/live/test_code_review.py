@@ -1,6 +1,6 @@
 import pytest
 
-from pcsdash.changes.exporting import resource_as_code
+from pcsdash.changes.exporting import cluster_as_code, resource_as_code
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.exports import Format
 from tests.support.changes import Desk, settings_patch
@@ -55,6 +55,15 @@ def test_it_names_the_change_and_the_baseline_that_a_plan_undoes(
     assert codes(checked(stale, **server), "warnings") == ["undoes_change"]
     keeping = plan(entry("queue", now, queue | settings(MaxTime="60", GraceTime="5")))
     assert codes(checked(keeping, **server), "warnings") == []
+
+
+def test_a_whole_export_changes_nothing_and_with_another_size_is_a_new_cluster(server, fleet):
+    cluster = Resource.objects.get(arn=fleet.cluster)
+    template = cluster_as_code(cluster, Format.CLOUDFORMATION).text
+    assert {each["action"] for each in checked(template, "--strict", **server)} == {"no-op"}
+    assert cluster.spec["size"] != "LARGE"
+    copy = checked(template.replace(cluster.spec["size"], "LARGE"), **server)
+    assert ({each["action"] for each in copy}, codes(copy, "refusals")) == ({"create"}, [])
 
 
 def test_a_server_that_cannot_be_asked_is_no_pass(server):
