@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import yaml
 
@@ -108,9 +109,10 @@ def paired(
     """The saved baseline that each file stands for. If a name is unambiguous, the account may differ."""
     left = {key_of(definition_of(each)): each for each in saved}
     pairs = {path: left.pop(key_of(each)) for path, each in files.items() if key_of(each) in left}
-    unpaired = [(path, each["name"]) for path, each in files.items() if path not in pairs]
+    # Names that only look alike pair too, or --prune would remove the baseline and its muted problems.
+    unpaired = [(path, normalize("NFKC", each["name"])) for path, each in files.items() if path not in pairs]
     for path, name in unpaired:
-        namesakes = [each for (other, _), each in left.items() if other == name]
+        namesakes = [each for (other, _), each in left.items() if normalize("NFKC", other) == name]
         if len(namesakes) == 1 and sum(other == name for _, other in unpaired) == 1:
             pairs[path] = namesakes[0]
     return pairs

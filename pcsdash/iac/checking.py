@@ -35,12 +35,9 @@ def check(
     ask: Callable[[list[Declared]], list[Result]] | None = None,
 ) -> Report:
     """`ask` has a server review the resources. Raises Unreadable."""
-    try:
-        tree = read_code(file)
-    except Unreadable as error:
-        raise Unreadable(
-            f"{error} {_HOW}" if str(getattr(file, "name", "")).endswith((".tf", ".tofu")) else error
-        ) from None
+    if (name := str(getattr(file, "name", ""))).endswith((".tf", ".tofu")):
+        raise Unreadable(f"It is Terraform's code, not a plan. {_HOW}")
+    tree = read_code(file, name)
     try:
         code, revealed = (_code(tree, parameters, reveal) for reveal in (False, True))
         safe = [replace(each, before=_safe(each.before), after=_safe(each.after)) for each in code.resources]
@@ -51,9 +48,8 @@ def check(
         raise Unreadable(f"It has more than {MAX_RESOURCES:,} PCS resources.")
     if not code.resources:
         return Report([], code.unchecked)
-    alone = _review(code, today)
-    hidden = _about_sensitive(code, revealed, alone, today) if revealed.resources != code.resources else {}
-    results = ask(code.resources) if ask else alone
+    hidden = _about_sensitive(code, revealed, today) if revealed.resources != code.resources else {}
+    results = ask(code.resources) if ask else _review(code, today)
     for result in results:
         if more := hidden.get(result.address):
             result.refusals += more.refusals
@@ -89,11 +85,11 @@ def _review(code: Code, today: date) -> list[Result]:
     return list(map(Reviewer(outcomes, today).review, outcomes))
 
 
-def _about_sensitive(code: Code, revealed: Code, shown: list[Result], today: date) -> dict[str, Result]:
+def _about_sensitive(code: Code, revealed: Code, today: date) -> dict[str, Result]:
     """The notices that only the sensitive values cause."""
     masked = {each.declared.address: each for each in outcomes_of(code.resources)}
     unmasked = {each.declared.address: each for each in outcomes_of(revealed.resources)}
-    known = {each.address: {*each.refusals, *each.warnings} for each in shown}
+    known = {each.address: {*each.refusals, *each.warnings} for each in _review(code, today)}
     found = {}
     for result in _review(revealed, today):
         address, outcome = result.address, masked[result.address]

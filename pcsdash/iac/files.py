@@ -51,10 +51,13 @@ def _function(loader: yaml.SafeLoader, name: str, node: Any) -> dict[str, Any]:
     return {name if name in ("Ref", "Condition") else f"Fn::{name}": argument}
 
 
-for _type in ("bool", "int", "float", "timestamp", "value", "binary"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_type}", lambda loader, node: loader.construct_yaml_str(node))
-# JSON has no sets, so a file that asks for one is refused like any other unknown tag.
-_Loader.add_constructor("tag:yaml.org,2002:set", lambda loader, node: loader.construct_undefined(node))
+def _as_text(loader: _Loader, node: Any) -> str:
+    return str(loader.construct_scalar(node))
+
+
+# JSON has no sets either. One is refused, since it is no single value.
+for _type in ("bool", "int", "float", "timestamp", "value", "binary", "set"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_type}", _as_text)
 _TemplateLoader.add_multi_constructor("!", _function)
 
 
@@ -79,8 +82,8 @@ def read_yaml(content: bytes, *, functions: bool = False) -> Any:
     return documents[0]
 
 
-def read_code(file: BinaryIO) -> Any:
-    """A plan or a template, in JSON if it starts with a brace, and otherwise in YAML."""
+def read_code(file: BinaryIO, name: str) -> Any:
+    """A plan or a template: JSON if it is named so or starts with a brace, and otherwise YAML."""
     content = file.read(MAX_JSON_BYTES + 1)
     if len(content) > MAX_JSON_BYTES:
         raise Unreadable(f"It is larger than {MAX_JSON_BYTES:,} bytes.")
@@ -88,7 +91,8 @@ def read_code(file: BinaryIO) -> Any:
         raise Unreadable(
             "It is a binary plan. Convert it: `terraform show -json PLAN > plan.json`, or `tofu show -json`."
         )
-    if not content.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith(b"{"):
+    start = content.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n")[:1]
+    if start != b"{" and not (start and name.endswith(".json")):
         return read_yaml(content, functions=True)
     try:
         return json.loads(content, parse_float=str, parse_constant=str, object_pairs_hook=_object)

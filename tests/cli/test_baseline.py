@@ -53,6 +53,10 @@ def test_applying_twice_changes_nothing_and_removal_needs_prune(baseline, tmp_pa
 
     (tmp_path / "short.yml").write_text(FILE.replace("account: research\n", ""))
     assert (baseline("apply").output, Baseline.objects.get().pk) == ("Changed: Short jobs\n", saved.pk)
+    (tmp_path / "short.yml").write_text(FILE.replace("Short jobs", "Short\xa0jobs"))
+    assert ("Changed" in baseline("apply", "--prune").output, Baseline.objects.get().pk) == (True, saved.pk)
+    (tmp_path / "short.yml").write_text(FILE)
+    baseline("apply")
     (tmp_path / "short.yml").unlink()
     assert ("--prune" in baseline("apply").output, Baseline.objects.count()) == (True, 1)
     assert (baseline("apply", "--prune").output, Baseline.objects.count()) == ("Removed: Short jobs\n", 0)
@@ -99,7 +103,7 @@ def test_one_bad_file_stops_them_all(baseline, tmp_path):
         (FILE, "both define"),
         (other.replace("cluster_tag", "cluster_tags"), "Did you mean cluster_tag?"),
         (other.replace("KillWait: 60", "KillWait: soon"), "KillWait"),
-        (other.replace("KillWait: 60", "KillWait: !!set {a}"), "set"),
+        (other.replace("KillWait: 60", "KillWait: !!set {a}"), "line 11"),
     ):
         (tmp_path / "z.yaml").write_text(text)
         result = baseline("apply")

@@ -29,7 +29,8 @@ Resources:
       Networking:
         SubnetIds: [!Select [0, !Ref Subnets]]
         SecurityGroupIds: [!ImportValue group]
-      SlurmConfiguration: !If [Accounts, {Accounting: {Mode: STANDARD}}, !Ref AWS::NoValue]
+      SlurmConfiguration:
+        !If [Accounts, {Accounting: {Mode: STANDARD, DefaultPurgeTimeInDays: 7}}, !Ref AWS::NoValue]
   Compute:
     Type: AWS::PCS::ComputeNodeGroup
     Properties:
@@ -59,6 +60,7 @@ def test_a_template_passes_with_its_defaults_and_says_what_is_not_known():
     result = check(TEMPLATE)
     assert result.exit_code == 0, result.output
     assert "Not known until apply, or sensitive: AMI, Launch template and Subnets." in result.output
+    assert "purges_records" not in result.output
     assert "depends on AWS::Partition, AWS::StackName and Subnets" in result.output
 
 
@@ -114,7 +116,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" 
     [
         (TEMPLATE, ["--parameter", "Nods=1"], "no parameter Nods"),
         (TEMPLATE, ["--parameter", "Version=1"], "AllowedValues"),
-        (TEMPLATE + "  Batch: {}", [], "line 48: the key 'Batch' is repeated"),
+        (TEMPLATE + "  Batch: {}", [], "line 49: the key 'Batch' is repeated"),
         (TEMPLATE.replace("NoEcho: true, Default: 60}", "Default: 'hunter2"), [], "not valid YAML"),
         ("Resources: [a]", [], "Resources must be a mapping"),
         (BOMB, [], "aliases expand"),

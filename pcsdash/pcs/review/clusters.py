@@ -35,7 +35,7 @@ def _accounting(situation: Situation) -> Verdicts:
         yield refuse(
             "invalid_purge_time", "Records cannot be purged after 0 days. Use -1 to keep them forever."
         )
-    elif old_days is not None and (old_days == -1 or days < old_days):
+    elif not is_create(situation) and old_days is not None and (old_days == -1 or days < old_days):
         yield warn("purges_records", f"Accounting records older than {days} days are deleted permanently.")
 
 
