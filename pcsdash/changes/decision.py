@@ -254,9 +254,8 @@ def _reason_not_to_send(facts: Facts) -> Wait | End | None:
         outcome = "It could not be sent within" if facts.phase is Phase.UNSENT else "Outcome unknown after"
         return End(StepState.FAILED, f"{outcome} three hours. {facts.progress}".strip())
     # Sending again is a new write, so whatever stops an unsent step stops it too.
-    if why := facts.forbidden or (
-        unanswered and (facts.stopped or facts.frozen or _why_never_restored(facts))
-    ):
+    no_resend = facts.stopped or facts.frozen or _why_never_restored(facts)
+    if why := facts.forbidden or (no_resend if unanswered else ""):
         unknown = "Outcome unknown, as AWS did not answer and cannot be asked again. " if unanswered else ""
         return End(StepState.FAILED, unknown + why)
     return Wait(PAUSED) if unanswered and facts.paused else None

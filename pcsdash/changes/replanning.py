@@ -82,10 +82,10 @@ def _draft_revert(wrote: list[Step]) -> list[Step]:
         for step in wrote
         if step.arn in resources
     }
-    return _draft_undoing(landed, _later_steps(wrote)) + removed
+    return _draft_undoing(landed, later_steps(wrote)) + removed
 
 
-def _later_steps(wrote: list[Step]) -> dict[str, list[Step]]:
+def later_steps(wrote: list[Step]) -> dict[str, list[Step]]:
     """By ARN, each of these steps and then the steps that have written to its target since."""
     history = {step.arn: [step] for step in wrote}
     # Undoing an outside edit only puts back what an earlier step wrote.
@@ -98,16 +98,16 @@ def _later_steps(wrote: list[Step]) -> dict[str, list[Step]]:
     return history
 
 
-def _refuse_if_written_since(kind: Kind, edit: Edit, history: list[Step]) -> None:
-    """The value that a step wrote may be there because somebody else has since asked for the same."""
+def written_since(edit: Edit, history: list[Step]) -> str:
+    """Who else has set the value, or "". It may be as a step left it because they asked for the same."""
     writers: list[int] = []  # the changes whose write is not undone, oldest first
     for step in history:
         if any(_field_key(each) == _field_key(edit) for each in step.landed_edits):
             undoes_last = writers and step.change.attempts[-1].reverts_id == writers[-1]
             writers = writers[:-1] if undoes_last else [*writers, step.change_id]
     if history and writers != [history[0].change_id]:
-        since = f"was set by change {writers[-1]}" if writers else "was reverted, and then set again"
-        raise InvalidPatch(f"It has changed again since. {label_at(kind, edit.path)} {since}.")
+        return f"was set by change {writers[-1]}" if writers else "was reverted, and then set again"
+    return ""
 
 
 def _field_key(edit: Edit) -> tuple[str, ...]:
@@ -152,7 +152,8 @@ def _draft_undoing(done: Mapping[Resource, list[Edit]], history: Mapping[str, li
                 f"It has changed again since. {describe_conflicts(kind, resource.spec, moved)}"
             )
         for edit in undo:
-            _refuse_if_written_since(kind, edit, history.get(resource.arn, []))
+            if since := written_since(edit, history.get(resource.arn, [])):
+                raise InvalidPatch(f"It has changed again since. {label_at(kind, edit.path)} {since}.")
         return expand(kind, resource.spec, patch_of(undo))
 
     return drafts.draft_updates(list(done), edits_for, restoring=True)

@@ -21,11 +21,11 @@ from pcsdash.changes.journal import log_change
 from pcsdash.changes.models import Change, ChangeState, Repeat, Restore, Step, StepState
 from pcsdash.changes.models.change import STARTED, UNFINISHED
 from pcsdash.changes.permissions import needs_approval
-from pcsdash.changes.replanning import can_be_put_back
+from pcsdash.changes.replanning import can_be_put_back, later_steps, written_since
 from pcsdash.fleet.models import Location, Problem, Resource
 from pcsdash.fleet.problems import Finding, reconcile, resolve_all
-from pcsdash.pcs.edits import Edit, dump_edits, missing
-from pcsdash.pcs.entries import rebased
+from pcsdash.pcs.edits import Edit, conflicts, dump_edits, missing
+from pcsdash.pcs.entries import list_at, rebased
 from pcsdash.pcs.kinds import UPDATE_FAILED, Kind
 from pcsdash.work import from_now
 
@@ -89,14 +89,27 @@ def _stop(change: Change) -> None:
 
 
 def _start_restore(change: Change) -> Change | None:
-    steps = [
-        _copy(step, undo, warnings=step.restore_warnings)
-        for step in change.steps.all()
-        if (undo := _undoing(step))
-    ]
-    if not steps:
+    wrote = [step for step in change.steps.select_related("resource") if _undoing(step)]
+    if not wrote:
         return None
+    history = later_steps(wrote)
+    steps = [
+        _copy(
+            step,
+            [edit for edit in _undoing(step) if not _is_theirs(edit, history[step.arn])],
+            step.restore_warnings,
+        )
+        for step in wrote
+    ]
     return _start(change, steps, f"Restore after {change}: {change.reason}", reverts=change, is_restore=True)
+
+
+def _is_theirs(undo: Edit, history: list[Step]) -> bool:
+    """Whether a later change has set the same value again, which no read of the target could show."""
+    target, kind = history[0].resource, Kind(history[0].kind)
+    looks_untouched = target is not None and not conflicts(kind, target.spec, [undo])
+    # In a list, the later changes may have been to other entries.
+    return looks_untouched and not list_at(kind, undo.path) and bool(written_since(undo, history))
 
 
 def _start_run(first: Change, start: datetime, restore_at: datetime) -> None:

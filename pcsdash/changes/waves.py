@@ -236,9 +236,18 @@ def _next_wave(change: Change, frozen: list[int]) -> tuple[int, list[Step]]:
     return 0 if is_canary else last_wave + 1, following[: max(ready, 1)]
 
 
-def _risks(step: Step, edits: list[Edit]) -> set[tuple[str, str, bool]]:
-    """What a step tries out. A tag tries nothing, and lowering a minimum says nothing about raising one."""
+def _risks(step: Step, edits: list[Edit]) -> set[tuple[str, str, bool, str]]:
+    """What a step tries out. A tag tries nothing, and lowering a minimum says nothing about raising one.
+
+    Nor does one AMI say anything about another. Its copies in other regions share its name.
+    """
     kind = Kind(step.kind)
+
+    def image(edit: Edit) -> str:
+        return str(step.names.get(edit.after) or edit.after) if edit.path == ("amiId",) else ""
+
     return {
-        (kind, ".".join(edit.path).lower(), launches_nodes(kind, [edit])) for edit in edits if not edit.is_tag
+        (kind, ".".join(edit.path).lower(), launches_nodes(kind, [edit]), image(edit))
+        for edit in edits
+        if not edit.is_tag
     }

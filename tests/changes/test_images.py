@@ -104,3 +104,18 @@ def test_an_upgrade_checks_its_amis_before_anything_stops(desk, cluster, groups)
     started = desk.api.post("checklists", body | {"amis": {arm: ARM}, "parameter": LATEST}).json()
     assert started["amis"] == {arm: ARM, x86: catalogue.DLAMIS["x86_64"]}
     assert [each["code"] for each in started["ami_warnings"]] == ["ami_slurm_version"]
+
+
+def test_each_new_ami_goes_to_one_group_alone_first(desk, cluster, groups, sandbox, sync):
+    for name in ("b", "c"):
+        sandbox.add_node_group(cluster, name)
+    sync()
+    change = desk.do(
+        "apply", replace(desk, parameter=LATEST).json(), acknowledge=True, wave_size=5, soak_seconds=0
+    )
+    assert {step["name"]: step["wave"] for step in desk.follow(change)["steps"]} == {
+        "arm": 0,
+        "b": 1,
+        "c": 2,
+        "x86": 2,
+    }

@@ -161,3 +161,11 @@ def test_a_restore_that_makes_no_sense_is_refused(desk, groups, cluster, clock):
         ({"scheduler": {"version": "26.05"}}, cluster, {"restore_at": clock(hours=1)}, "cannot be restored"),
     ]:
         assert cause in desk.do("apply", desk.plan(target, patch), 422, acknowledge=True, **body)["detail"]
+
+
+def test_a_value_that_a_later_change_set_again_is_kept(desk, groups, sizes, clock):
+    desk.run(groups[0], NIGHT, restore_at=clock(hours=1))
+    desk.run(groups[0], {"scalingConfiguration": scaling(1, 2)})
+    desk.run(groups[0], NIGHT)
+    clock.skip(hours=1)
+    assert (sizes()[0], problems(), coming(desk)) == ((0, 0), [], [])

@@ -12,9 +12,10 @@ from pcsdash.pcs.entries import list_at
 from pcsdash.pcs.fields import CLI_FILTER, QUEUE_GROUPS, VERSION, Field, Path, Shape, fields_of, is_system_tag
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.patches import Patch, patch_leaves
-from pcsdash.slurm.catalogue import Scope
+from pcsdash.slurm.catalogue import Scope, settings_in
 from pcsdash.slurm.checks import check_setting
 from pcsdash.slurm.settings import all_values
+from pcsdash.slurm.values import CommaList
 from pcsdash.slurm.versions import KNOWN_VERSIONS
 from pcsdash.web.editing.fields import EntriesField, NamesField, SpecField
 from pcsdash.web.editing.hints import consequence_of
@@ -65,7 +66,10 @@ class PatchForm(TableForm):
     def _add_map(self, row: Field) -> None:
         entries = {path[-1]: self.kept.pop(path) for path in list(self.kept) if path[:-1] == row.path}
         lists = {name: entries.pop(name) for name in list(entries) if isinstance(entries[name], dict)}
-        for verb in _VERBS if row.scope else ():
+        has_lists = row.scope and any(
+            isinstance(each.type, CommaList) for each in settings_in(Scope(row.scope))
+        )
+        for verb in _VERBS if has_lists or lists else ():
             opened = {name: ",".join(asked[verb]) for name, asked in lists.items() if asked.get(verb)}
             self.fields[f"{row.key}:{verb}-entries"] = EntriesField(row, verb, opened)
         to_set = SpecField(row, {name: value for name, value in entries.items() if value is not None})
