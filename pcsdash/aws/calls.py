@@ -8,6 +8,7 @@ from typing import Any
 from weakref import WeakSet
 
 from botocore import xform_name
+from botocore.awsrequest import AWSRequest
 
 from pcsdash import threads
 from pcsdash.aws.backoff import TIMEOUTS, unless_silent
@@ -64,6 +65,7 @@ def _client(place: Place, service: str) -> Any:
     if client not in _counted:  # registering again is harmless, but takes 3% of a call's CPU time
         client.meta.events.register("response-received", _count, unique_id="pcsdash-count")
         client.meta.events.register("response-received", _give_up, unique_id="pcsdash-give-up")
+        client.meta.events.register("before-sign.pcs", _sign_cheaply, unique_id="pcsdash-sign")
         _counted.add(client)
     return client
 
@@ -87,6 +89,19 @@ def _call(place: Place, service: str, operation: str, params: dict[str, Any]) ->
         if place.patience is Patience.WRITE or not error.request_id:
             raise
         return attempt()
+
+
+class _JsonRequest(AWSRequest):
+    """botocore prepares a whole request each time that its signer reads the body, which is four times."""
+
+    @property
+    def body(self) -> Any:
+        return self.data
+
+
+def _sign_cheaply(request: AWSRequest, **_: Any) -> None:
+    if isinstance(request.data, bytes) and request.data:
+        request.__class__ = _JsonRequest
 
 
 def _give_up(exception: Exception | None, context: dict[str, Any], **_: Any) -> None:

@@ -4,6 +4,7 @@ Keys live only in this module's memory. They are loaded again before they can ex
 checks that they belong to the expected account.
 """
 
+import os
 import re
 import threading
 import time
@@ -38,9 +39,10 @@ _MOST_CLIENTS = 64
 _clients: OrderedDict[tuple[object, str, str, "Patience"], Any] = OrderedDict()
 _client_lock = threading.Lock()
 # AWS's hosts are the same for every account, so clients share their connections, whose number then grows with
-# neither accounts nor renewals. Each of these keeps idle ones to the last ten hosts.
+# neither accounts nor renewals. Each of these keeps idle ones to the last ten hosts, within half
+# the limit on open files.
 _connections: dict[tuple[object, ...], Any] = {}
-_IDLE_PER_HOST = 12
+_IDLE_PER_HOST = min(os.sysconf("SC_OPEN_MAX") // 20, 48)
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ def _config(patience: Patience) -> Config:
         read_timeout=read,
         retries={"mode": "standard", "total_max_attempts": attempts},
         max_pool_connections=_IDLE_PER_HOST,
+        parameter_validation=patience is not Patience.BACKGROUND,  # AWS checks them too
         user_agent_extra="pcsdash",
     )
 

@@ -126,7 +126,7 @@ def _serve_queue(name: str, threads: int) -> None:
     from pcsdash.threads import Pool
     from pcsdash.work import lease_transactions
 
-    class Threads(TaskPool):  # type: ignore[misc]
+    class Threads(TaskPool):
         def on_start(self) -> None:
             self.executor = Pool(self.limit)
 

@@ -41,7 +41,8 @@ Forms
 
 Live regions
     Give an element an `id` and `data-live`; the view needs nothing. Each page polls `shell.poll`, which
-    answers 204 until an event is logged or 30 seconds have passed. The page then fetches itself and morphs
+    answers 204 until 30 seconds have passed, or an event concerns the page: its cluster, its change or its
+    list's kind, and for other pages any of the user's accounts. The page then fetches itself and morphs
     those elements, keeping focus, scroll, typed text, checked boxes and open `<details>`. So the view must be
     cheap and must not call AWS. `data-live="eager"` refreshes at every poll, for work in progress that
     logs no event.

@@ -1,4 +1,5 @@
 import re
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from pcsdash.audit.log import log
 from pcsdash.celery import DEFAULT_QUEUE, STEPS_QUEUE
 from pcsdash.fleet import health
 from pcsdash.fleet.sync import sync_if_due
+from pcsdash.fleet.models import Resource
 from pcsdash.web import shell
 from tests.support.pages import page_of, queries_for, words
 
@@ -25,6 +27,27 @@ def test_an_idle_poll_has_no_body_and_takes_three_queries(client_for, viewer, st
     assert queries_for(client, url) <= 3
     log("test.happened", "Something happened")
     assert client.get(url).status_code == 200
+
+
+def test_a_page_refreshes_only_for_what_it_shows(
+    sandbox, account, outsider, viewer, sync, client_for, stopped_clock, monkeypatch
+):
+    monkeypatch.setattr("pcsdash.web.templatetags.shell.RENDER_ALLOWANCE", timedelta())
+    queue = sandbox.add_queue(sandbox.add_cluster("a"), "batch")
+    sandbox.add_cluster("b")
+    sync()
+    a, b = (f"/resources/{Resource.objects.get(name=name).pk}/" for name in "ab")
+    tabs = [(viewer, path) for path in (a, b, "/queues/", "/node-groups/", "/")] + [(outsider, "/")]
+    clients = {user: client_for(user) for user, _ in tabs}
+    versions = [
+        re.findall(r'"version" value="(\w+)"', clients[user].get(path).text)[0] for user, path in tabs
+    ]
+    sandbox.edit(queue, settings={"MaxTime": "60"})
+    sync()
+    polls = [
+        clients[user].get("/poll/", {"version": each}) for (user, _), each in zip(tabs, versions, strict=True)
+    ]
+    assert [poll.status_code for poll in polls] == [200, 204, 200, 204, 200, 204]
 
 
 def test_every_page_says_which_work_has_stopped(client_for, viewer):

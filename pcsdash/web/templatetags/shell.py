@@ -1,5 +1,6 @@
 """The parts of base.html."""
 
+import random
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -14,9 +15,11 @@ from pcsdash.access.models import Role, User
 from pcsdash.access.scope import may
 from pcsdash.celery import DEFAULT_QUEUE, STEPS_QUEUE
 from pcsdash.fleet.health import silent_queues
+from pcsdash.fleet.models import Resource
 from pcsdash.pcs.kinds import Kind
+from pcsdash.web.guard import UserRequest
 from pcsdash.web.resources.columns import LIST_NAMES
-from pcsdash.web.shell import RENDER_ALLOWANCE, fleet_version
+from pcsdash.web.shell import CLOCK_SECONDS, RENDER_ALLOWANCE, fleet_version
 
 register = template.Library()
 
@@ -98,8 +101,19 @@ def banner() -> dict[str, Any]:
 
 
 @register.inclusion_tag("shell/poll.html")
-def first_poll() -> dict[str, Any]:
-    return {"version": fleet_version(RENDER_ALLOWANCE)}
+def first_poll(request: UserRequest | None = None, resource: object = None, kind: str = "") -> dict[str, Any]:
+    if request is None:
+        return {"version": fleet_version(RENDER_ALLOWANCE)}
+    shown, match = "all", request.resolver_match
+    if isinstance(resource, Resource) and request.path.startswith("/resources/"):
+        shown = f"cluster{resource.cluster_id or resource.pk}"
+    elif match and match.url_name == "change":
+        shown = f"change{match.kwargs['pk']}"
+    elif match and kind and match.url_name in (*LIST_NAMES.values(), "compare"):
+        shown = f"list{Kind(kind).value}"
+    # Each page gets its own second, or all of them would refresh by the clock together.
+    offset = random.randrange(min(CLOCK_SECONDS, 100))
+    return {"version": fleet_version(RENDER_ALLOWANCE, user=request.user, shown=shown, offset=offset)}
 
 
 @register.simple_block_tag
