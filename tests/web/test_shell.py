@@ -9,8 +9,8 @@ from pcsdash.access.models import Role
 from pcsdash.audit.log import log
 from pcsdash.celery import DEFAULT_QUEUE, STEPS_QUEUE
 from pcsdash.fleet import health
-from pcsdash.fleet.sync import sync_if_due
 from pcsdash.fleet.models import Resource
+from pcsdash.fleet.sync import sync_if_due
 from pcsdash.web import shell
 from tests.support.pages import page_of, queries_for, words
 
