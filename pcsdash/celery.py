@@ -20,7 +20,7 @@ QUEUES = (STEPS_QUEUE, DEFAULT_QUEUE)
 app = Celery("pcsdash")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 # Each task's queue, by the task's name. `work.job` and `work.every` add to it as modules load.
-ROUTES = {f"pcsdash.changes.tasks.{name}": {"queue": STEPS_QUEUE} for name in ("advance", "release", "sweep")}
+ROUTES = {f"pcsdash.changes.tasks.{name}": {"queue": STEPS_QUEUE} for name in ("advance", "release", "watch")}
 app.conf.task_routes = [lambda name, *_, **__: ROUTES.get(name, {}).copy()]
 # Celery would connect to the database anew for each task, which costs more than most tasks do.
 app.conf.CELERY_DB_REUSE_MAX = sys.maxsize

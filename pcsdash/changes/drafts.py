@@ -130,7 +130,7 @@ def read_only(account_name: str) -> str:
 
 
 def refresh(resources: Sequence[Resource]) -> dict[str, str]:
-    """Read the resources into the mirror, within a time limit. Returns the errors, by ARN."""
+    """Read the resources into the mirror, for as long as AWS keeps answering. Returns the errors, by ARN."""
     prefetch_related_objects(list(resources), "location__account")
     pool = ThreadPoolExecutor(_READ_THREADS)
     reads = {
@@ -139,7 +139,9 @@ def refresh(resources: Sequence[Resource]) -> dict[str, str]:
         )
         for resource in resources
     }
-    late = threads.wait(reads.values(), _READ_SECONDS)
+    late = set(reads.values())
+    while late != (still := threads.wait(late, _READ_SECONDS)):
+        late = still
     pool.shutdown(wait=False, cancel_futures=True)
     readings: defaultdict[Location, list[Reading]] = defaultdict(list)
     unread = {}

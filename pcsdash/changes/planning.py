@@ -23,6 +23,7 @@ from pcsdash.text import storable
 
 # A patch, or a function that makes one from the target's freshly read spec, as adding to an array needs.
 Request = Patch | Callable[[Spec], Patch]
+_BATCH = 96
 
 
 def find_targets(user: User, arns: Sequence[str]) -> list[Resource]:
@@ -36,13 +37,26 @@ def find_targets(user: User, arns: Sequence[str]) -> list[Resource]:
 
 
 def plan_update(
-    user: User, patches: Mapping[Resource, Request], reason: str = "", ticket: str = "", soak_seconds: int = 0
+    user: User,
+    patches: Mapping[Resource, Request],
+    reason: str = "",
+    ticket: str = "",
+    soak_seconds: int = 0,
+    progress: Callable[[int], None] | None = None,
 ) -> Change:
-    """One step per target, in order. For one patch over many, pass `dict.fromkeys(targets, patch)`."""
+    """One step per target, in order. For one patch over many, pass `dict.fromkeys(targets, patch)`.
+
+    `progress` is called now and then with the number of targets that are done.
+    """
     require(user, Role.OPERATOR, [resource.account_id for resource in patches])
     with refusals_logged(user, "plan an update", shared_subject([each.subject for each in patches])):
         _check_count(len(patches))
-        steps = draft_patches(patches)
+        steps: list[Step] = []
+        requests, size = list(patches.items()), _BATCH if progress else len(patches)
+        for start in range(0, len(requests), size):
+            if progress:
+                progress(start)
+            steps += draft_patches(dict(requests[start : start + size]))
         drafts.refuse_if_all_skipped(steps)
         return drafts.save_change(user, steps, reason, ticket, soak_seconds=soak_seconds)
 

@@ -25,7 +25,7 @@ from pcsdash.pcs.kinds import TRANSITIONS, Address, Kind, Operation
 from pcsdash.pcs.situation import Relative
 from pcsdash.text import storable
 
-_LOCKED = Unread("Waiting for another change to finish here.")
+LOCKED = Unread("Waiting for another change to finish here.")
 
 
 class Overtaken(Exception):
@@ -37,7 +37,7 @@ def read_for(step: Step, facts: Facts) -> Read | StillBusy | Unread:
     if step.location is None or not (facts.may_send or facts.has_open_call):
         return Unread("There is nothing to send or to follow.")
     if not step.lock and Step.objects.filter(lock=step.lock_name).exists():
-        return _LOCKED
+        return LOCKED
     try:
         return _still_busy(step, facts, step.location) or _read_afresh(step, facts, step.location)
     except Overtaken:
@@ -70,7 +70,7 @@ def _read_afresh(step: Step, facts: Facts, location: Location) -> Read | Unread:
     if facts.may_send:
         # The lock comes before the read, or another step could write between the read and our call.
         if not take_lock(step):
-            return _LOCKED
+            return LOCKED
         # Loading the writer's credentials can take seconds, which must not come between the two either.
         ready(step.writer, "pcs")
     if not step.arn:

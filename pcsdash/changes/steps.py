@@ -31,6 +31,7 @@ from pcsdash.changes.models import Step, StepState
 from pcsdash.changes.models.change import MOVING
 from pcsdash.changes.rereading import read_for
 from pcsdash.changes.transitions import commit
+from pcsdash.changes.watching import awaited_in
 from pcsdash.pcs.edits import load_edits
 from pcsdash.pcs.kinds import Kind, Operation
 from pcsdash.pcs.requests import Call
@@ -61,7 +62,7 @@ def poll(step: Step) -> None:
         if facts.may_send:  # A freeze may have begun during the read, or the read may have found its tag.
             facts = _with_freezes(step, facts)
         decision = decide(facts, seen)
-        if commit(step, decision) and isinstance(decision, Send):
+        if commit(step, decision, awaited_in(step, seen)) and isinstance(decision, Send):
             assert isinstance(seen, Read)
             commit(step, decide(facts, _call(step, facts, decision, seen)))
     except (LeaseLost, DatabaseError):

@@ -1,9 +1,9 @@
 from django.conf import settings
 
 from pcsdash.celery import STEPS_QUEUE, app
-from pcsdash.changes import restores, steps, waves
+from pcsdash.changes import large_plans, restores, steps, watching, waves
 from pcsdash.changes.baselines import checking
-from pcsdash.changes.models import Baseline, Change, Repeat, Restore, Step, StepState
+from pcsdash.changes.models import Baseline, Change, Plan, Repeat, Restore, Step, StepState
 from pcsdash.changes.models.change import STARTED
 from pcsdash.fleet import health
 from pcsdash.work import enqueue, every, job, queue_due
@@ -36,16 +36,31 @@ def poll_repeat(change_id: int) -> None:
     restores.poll_repeat(change_id)
 
 
+@job(Plan, STEPS_QUEUE, own_sweep=True)
+def plan(pk: int) -> None:
+    large_plans.carry_out(pk)
+
+
+@app.task
+def watch() -> None:
+    _queue_due_steps(pk__in=watching.wake_those_ready())
+
+
 @every(settings.WATCH_SECONDS, STEPS_QUEUE)
 def sweep() -> None:
     """Find all the work that is due, including what a dead worker or a lost message left behind."""
     health.beat(STEPS_QUEUE)
-    # A paused change is included, because its health gate can still fail.
-    for pk in list(Change.objects.filter(state__in=STARTED).values_list("pk", flat=True)):
+    if asleep := set(watching.sleeping().values_list("change", flat=True)):
+        enqueue(watch)
+    # A paused change is included, because its health gate can still fail. One with neither a gate nor a
+    # window has nothing to decide while a step sleeps.
+    changes = Change.objects.filter(state__in=STARTED).exclude(pk__in=asleep, soak_seconds=0, not_after=None)
+    for pk in list(changes.values_list("pk", flat=True)):
         waves.release(pk)
     _queue_due_steps()
     queue_due(Restore)
     queue_due(Repeat)
+    queue_due(Plan)
 
 
 @app.task

@@ -23,12 +23,14 @@ from pcsdash.work import from_now
 # A step that has waited long is polled less often: after a tenth of its age, and at least every six sweeps.
 _PAUSE_PER_AGE = 0.1
 _LONGEST_PAUSE_IN_SWEEPS = 6
+# A step that `watching` will wake still polls this often, for its time limits and in case a listing lags.
+_SLEEP_IN_SWEEPS = 24
 
 
-def commit(step: Step, decision: Decision) -> bool:
+def commit(step: Step, decision: Decision, waits_for: dict[str, str] | None = None) -> bool:
     """Store the decision. False if it was to send and the change has just been paused, so the step waits."""
     if isinstance(decision, Wait) and decision.news is None:
-        _wait(step, decision.reason)
+        _wait(step, decision.reason, waits_for)
         return True
     with _change_locked(step):
         match decision:
@@ -62,13 +64,14 @@ def take_lock(step: Step) -> bool:
     return True
 
 
-def _wait(step: Step, reason: str) -> None:
+def _wait(step: Step, reason: str, waits_for: dict[str, str] | None = None) -> None:
     """Give up the lease until the next poll. A step that has sent nothing holds no lock meanwhile."""
     unsent = {} if step.state == StepState.RUNNING else {"state": StepState.WAITING, "lock": None}
     age = (timezone.now() - step.started_at).total_seconds() if step.started_at else 0
     # Sweeps come every WATCH_SECONDS, and a full interval from now would just miss the next one.
     sweeps = min(max(age * _PAUSE_PER_AGE / settings.WATCH_SECONDS, 1), _LONGEST_PAUSE_IN_SWEEPS) - 0.5
-    step.release(progress=storable(reason), due_at=from_now(sweeps * settings.WATCH_SECONDS), **unsent)
+    due_at = from_now((_SLEEP_IN_SWEEPS if waits_for else sweeps) * settings.WATCH_SECONDS)
+    step.release(progress=storable(reason), waits_for=waits_for, due_at=due_at, **unsent)
 
 
 def _leave_wave(step: Step, reason: str) -> None:

@@ -7,7 +7,7 @@ from django.db import connection
 from django.utils import timezone
 
 from pcsdash.audit.models import Event
-from pcsdash.changes import steps, waves
+from pcsdash.changes import steps, watching, waves
 from pcsdash.changes.models import Step
 from pcsdash.fleet.models import Problem
 from pcsdash.work import from_now
@@ -142,6 +142,22 @@ def test_a_waiting_step_costs_one_get_and_is_polled_less_often_as_it_ages(
 
 
 @pytest.mark.parametrize("stale_reads", [0, 6])
+def test_sleeping_steps_share_one_listing_and_wake_when_their_wait_ends(desk, account, sandbox, sync):
+    clusters = [sandbox.add_cluster(name) for name in "abc"]
+    sync()
+    sandbox.behaviour.transition_seconds = None
+    for cluster in (*clusters, clusters[0]):
+        desk.run(cluster, FILTER_ON)
+    first, *_, behind_it = Step.objects.order_by("pk")
+    sandbox.calls.clear()
+    assert (watching.sleeping().count(), watching.wake_those_ready()) == (4, [])
+    assert [call.operation for call in sandbox.calls] == ["ListClusters"]
+    sandbox.settle(clusters[0])
+    assert watching.wake_those_ready() == [first.pk]
+    steps.advance(first.pk)
+    assert watching.wake_those_ready() == [behind_it.pk]
+
+
 def test_a_write_whose_reply_is_lost_is_adopted_though_get_lags_and_tokens_are_ignored(
     desk, cluster, sandbox, stale_reads
 ):

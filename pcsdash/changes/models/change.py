@@ -149,6 +149,7 @@ class Step(Leased):
 
     state = models.CharField(max_length=16, choices=StepState, default=StepState.PENDING)
     progress = models.TextField(blank=True)  # what it is waiting for
+    waits_for = models.JSONField(null=True)  # the same, if `watching` will wake it
     error = models.TextField(blank=True)
     # What it has changed in AWS, including values that were lost with its update. A revert undoes these.
     landed_rows = models.JSONField(default=list)
