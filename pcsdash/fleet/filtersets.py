@@ -5,11 +5,12 @@ from enum import StrEnum
 
 import django_filters
 from django.core.validators import RegexValidator
-from django.db.models import Q, QuerySet, TextField, Value
-from django.db.models.functions import Replace
-from django.db.models.lookups import Exact, IContains
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
+from django.db.models.lookups import Exact
 
-from pcsdash.fleet.conditions import has_setting, has_tag, matches, named, spec_text
+from pcsdash.fleet.conditions import HasInstanceType, has_setting, has_tag, matches, named, spec_text
 from pcsdash.fleet.incidents import Incident, incidents_in
 from pcsdash.fleet.models import Problem, Resource
 from pcsdash.fleet.models.mirror import KINDS
@@ -72,12 +73,10 @@ class ResourceFilter(StrictFilterSet):
         return _in_clusters(rows, clusters.filter(Q(version=text) | Q(version__startswith=f"{text}.")))
 
     def by_ami(self, rows: Rows, name: str, text: str) -> Rows:
-        return _with_groups(rows, Q(Exact(spec_text("amiId"), text)))
+        return _with_groups(rows, Q(Exact(Cast(KT("spec__amiId"), TextField()), text)))
 
     def by_instance_type(self, rows: Rows, name: str, text: str) -> Rows:
-        # As text, the list is [{"instanceType": "c5.large"}], with or without the space.
-        types = Replace(spec_text("instanceConfigs"), Value(" "), output_field=TextField())
-        return _with_groups(rows, Q(IContains(types, f':"{text}')))
+        return _with_groups(rows, Q(HasInstanceType(text)))
 
     def by_tag(self, rows: Rows, name: str, texts: list[str]) -> Rows:
         return rows.filter(*(has_tag(text) for text in texts))
@@ -109,10 +108,9 @@ def _in_clusters(rows: Rows, clusters: Rows) -> Rows:
 
 def _with_groups(rows: Rows, condition: Q) -> Rows:
     """The node groups that meet the condition, and their clusters."""
-    groups = Q(kind=Kind.NODE_GROUP, gone_at=None) & condition
-    return rows.filter(
-        groups | Q(kind=Kind.CLUSTER, pk__in=Resource.objects.filter(groups).values("cluster"))
-    )
+    groups = Resource.objects.live().filter(condition, kind=Kind.NODE_GROUP)
+    # With OR in place of the union, PostgreSQL would not use the condition's index.
+    return rows.filter(pk__in=groups.values("pk").union(groups.values("cluster"), all=True))
 
 
 class ProblemState(StrEnum):
