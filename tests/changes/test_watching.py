@@ -141,7 +141,6 @@ def test_a_waiting_step_costs_one_get_and_is_polled_less_often_as_it_ages(
     assert not Step.objects.filter(due_at__lt=from_now(4 * settings.WATCH_SECONDS)).exists()
 
 
-@pytest.mark.parametrize("stale_reads", [0, 6])
 def test_sleeping_steps_share_one_listing_and_wake_when_their_wait_ends(desk, account, sandbox, sync):
     clusters = [sandbox.add_cluster(name) for name in "abc"]
     sync()
@@ -158,6 +157,7 @@ def test_sleeping_steps_share_one_listing_and_wake_when_their_wait_ends(desk, ac
     assert watching.wake_those_ready() == [behind_it.pk]
 
 
+@pytest.mark.parametrize("stale_reads", [0, 6])
 def test_a_write_whose_reply_is_lost_is_adopted_though_get_lags_and_tokens_are_ignored(
     desk, cluster, sandbox, stale_reads
 ):

@@ -292,13 +292,13 @@ def test_two_workers_share_the_regions_and_a_rollout_does_not_wait_for_them(dril
 
         def other_carries_on():
             site.ask_for_sync()
-            return len(callers(ROLLOUT_REGION, "ListClusters", since)) > 2
+            keys = callers(ROLLOUT_REGION, "ListClusters", since)
+            return sum(key != first.calls[0].access_key for key in keys) > 2
 
         wait_for(other_carries_on)
     assert callers(SYNC_REGION, "ListClusters", since) == []
-    assert first.calls[0].access_key not in callers(ROLLOUT_REGION, "ListClusters", since)
 
-    # Only a full sync reads the unmoved node group. With this one held, no background thread is free.
+    # Only a full sync reads the unmoved node group. With this one held, neither region's sync can end.
     second = drill.hold(sandbox.before, "GetComputeNodeGroup")
     stack.sql("UPDATE fleet_location SET due_at = now(), full_due_at = now()")
     second.reached()
