@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("changes", "0004_bulk_jobs"),
+        ("changes", "0005_plugin_scripts"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
