@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import date, datetime
 
+from pcsdash.access.models import User
 from pcsdash.audit.log import transaction
+from pcsdash.audit.models import Event
 from pcsdash.aws.calls import Place
 from pcsdash.aws.pcs import Receipt
 from pcsdash.aws.simulator import denials
@@ -25,7 +27,9 @@ from pcsdash.slurm.catalogue import Scope
 from pcsdash.slurm.paste import documents
 from pcsdash.slurm.paste.entries import Entry
 from pcsdash.slurm.paste.syntaxes import decode
+from pcsdash.web.templatetags.audit import recent_happenings
 
+REGIONS_SHOWN = 8
 PROBLEM_STATES = tuple(state.value for state in ProblemState)
 
 
@@ -140,3 +144,7 @@ def tick_all() -> None:
 
 def read_aws_json(text: str, scope: Scope) -> list[Entry]:
     return documents.entries_in(decode(text) or documents.Document(1, None), scope)
+
+
+def recent_events(user: User, resource: Resource) -> list[Event]:
+    return [event for row in recent_happenings(user, resource, 10) for event in row.events]

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from django.db.models import QuerySet
-from django.utils.text import Truncator, camel_case_to_spaces
+from django.utils.text import Truncator, camel_case_to_spaces, capfirst
 
 from pcsdash.fleet.findings.rules import UPDATES_BLOCKED
 from pcsdash.fleet.models import Problem
@@ -245,8 +245,14 @@ class Incident:
             return reason.message
         if self.lead.code == SUSPENDED:
             return "AWS has stopped its controller and nodes."
-        is_said = self.lead.is_status or self.title.endswith(self.lead.message.removesuffix("."))
-        return "" if is_said else self.lead.message
+        message = self.lead.message
+        if self.lead.code == NO_CAPACITY:
+            return capfirst(message.partition(": ")[2])
+        # Some messages begin with what the title says.
+        opening = self.lead.phrase.lstrip(": ") + "."
+        if self.lead.rule.one:
+            return "" if self.lead.is_status else message.rpartition(opening)[2].strip()
+        return "" if message == opening else message
 
     @property
     def place(self) -> str:

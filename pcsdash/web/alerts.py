@@ -19,7 +19,7 @@ from pcsdash.web.row_forms import RowForm
 class RouteForm(RowForm):
     severity = forms.ChoiceField(
         choices=Severity.choices,
-        help_text="Errors are incidents marked as such, and failed changes. Outside changes are warnings.",
+        help_text="Errors include stopped jobs and failed changes. Outside changes are warnings.",
     )
     accounts = forms.MultipleChoiceField(
         required=False, widget=forms.CheckboxSelectMultiple, help_text="With none selected, it gets all."

@@ -30,7 +30,7 @@ from pcsdash.web.coverage import coverage_of
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.resources.columns import LIST_NAMES
 
-PROBLEMS_SHOWN, CHANGES_SHOWN, REGIONS_SHOWN = 8, 5, 8
+PROBLEMS_SHOWN, CHANGES_SHOWN = 8, 5
 _DAY, _LONGEST_ABSENCE = timedelta(days=1), timedelta(days=30)
 # A visit ends when the overview has not been opened for this long.
 _VISIT_GAP = timedelta(hours=1)
@@ -55,6 +55,7 @@ def overview(request: UserRequest) -> HttpResponse:
     context = {
         "coverage": coverage,
         "tallies": tallies,
+        "cluster_states": [(each, n, each.replace("_", " ").lower()) for each, n in tallies[0].not_active],
         "incidents": incidents[:PROBLEMS_SHOWN],
         "incident_count": len(incidents),
         "harms": Counter(incident.harm.word for incident in incidents),

@@ -98,6 +98,8 @@ def addresses():
     cluster, group = named("genomics-prod").pk, named("compute", "genomics-prod").pk
     changes = Change.objects.filter(state__in=["awaiting_approval", "failed", "planned"])
     return [
+        "/incidents/",
+        f"/incidents/{Problem.objects.get(code='IamInstanceProfileNotFound').pk}/",
         "/problems/",
         f"/problems/{Problem.objects.get(code='IamInstanceProfileNotFound').pk}/",
         "/changes/",
@@ -128,6 +130,7 @@ def addresses():
         "/filters/scripts/require-account/cases/",
         "/filters/scripts/require-account/3/publish/",
         f"/filters/clusters/{cluster}/",
+        "/events/",
         "/events/?action=resource.changed",
         f"/events/{Event.objects.filter(action='resource.changed_outside').first().pk}/",
         "/reports/",

@@ -11,6 +11,9 @@ from pcsdash.fleet.accounts import add_account
 from pcsdash.fleet.findings.evaluation import evaluate_all
 from pcsdash.fleet.models import Resource
 from pcsdash.fleet.sync import sync_all
+from pcsdash.live import surveys
+from pcsdash.live.load import ask_for_jobs
+from pcsdash.live.models import Survey, Topic
 from pcsdash.sandbox import Sandbox
 from pcsdash.sandbox.demo import DemoAccount
 
@@ -27,6 +30,7 @@ def furnish(accounts: list[DemoAccount]) -> tuple[User, User]:
     with acting_from("cli"):
         filters.seed(admin)
         live.seed(admin)
+        _count_jobs(admin)
         changes.seed(admin, operator)
         changes.roll_out_a_broken_ami(operator)
     return admin, operator
@@ -42,6 +46,13 @@ def cause_mishaps(sandbox: Sandbox) -> None:
     sandbox.edit(group.arn, actor="hpc-admin", scaling=(0, 0))
     sync_all()
     evaluate_all()
+
+
+def _count_jobs(user: User) -> None:
+    """So that the first page has them."""
+    ask_for_jobs(user)
+    for key in list(Survey.objects.filter(topic=Topic.SLURM).values_list("pk", flat=True)):
+        surveys.take(key)
 
 
 def _connect(by_default: DemoAccount, by_role: DemoAccount, by_profile: DemoAccount) -> None:

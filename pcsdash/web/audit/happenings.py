@@ -131,7 +131,7 @@ def _plain(events: list[Event]) -> Happening:
     why = lead.detail.get("reason") or lead.detail.get("note")
     return Happening(
         events,
-        title=lead.summary,
+        title=lead.summary.replace(f" {lead.name} ", f" {_name(lead)} ", 1),
         url=url_for("event", lead.pk),
         who=lead.actor,
         state="" if lead.outcome == "ok" else lead.outcome,

@@ -68,7 +68,7 @@ def resource_list(request: UserRequest, kind: Kind) -> HttpResponseBase:
     # "All that match" is the list itself on one page, so what is selected is exactly what was shown.
     all_selected = request.GET.get("select") == "all"
     page = page_of(request, resources, order, MAX_TARGETS if all_selected else PAGE_SIZE)
-    columns = [*(each for each in COLUMNS[kind] if each is not CLUSTER), *map(extra_column, extras)]
+    columns = [*map(extra_column, extras), *(each for each in COLUMNS[kind] if each is not CLUSTER)]
     context = {
         **toolbar(request, kind, filters),
         "all_selected": all_selected,

@@ -22,7 +22,8 @@ def row_html(row: Row, columns: Sequence[Column], is_checked: bool) -> SafeStrin
         f'type="checkbox" name="arn" value="{escape(it.arn)}" aria-label="Select {escape(row.full_name)}"'
         f"{' checked' if is_checked else ''}></td>"
         f'<td>{parent if cluster else ""}<a class="fw-medium" href="{url_for("resource", it.pk)}">'
-        f"{escape(it.name)}</a></td><td>{status(it.status)}</td><td>{_trouble(row)}</td>"
+        f"{escape(it.name)}</a></td><td>{status(it.status)}</td>"
+        f'<td class="cell-trouble">{_trouble(row)}</td>'
         f"{''.join(_cell(row, column) for column in columns)}"
         f'<td class="text-end text-secondary">{ago(it.modified_at)}</td></tr>'
     )

@@ -16,7 +16,7 @@ from pcsdash.access.scope import scoped
 from pcsdash.changes.filtersets import UNDER_WAY
 from pcsdash.changes.models import Change
 from pcsdash.changes.models.change import UNFINISHED
-from pcsdash.fleet.incidents import incidents_in
+from pcsdash.fleet.incidents import Harm, incidents_in
 from pcsdash.fleet.models import Problem, Resource
 from pcsdash.fleet.ownership import owner_of
 from pcsdash.live.models import Topic
@@ -71,6 +71,8 @@ def resource_page(request: UserRequest, pk: int) -> HttpResponse:
         "muted": problems.muted().count(),
     }
     if _has_tabs(resource):
+        members = (member for incident in context["incidents"] for member in incident.members)
+        context["harmed"] = {each.resource_id for each in members if each.rule.harm <= Harm.JOBS_AT_RISK}
         return render(request, "clusters/summary.html", context | _summary(resource, family, names))
     if resource.kind == Kind.QUEUE:
         context["linked"] = [group for group in family if group.aws_id in group_ids(resource.spec)]

@@ -51,10 +51,6 @@ def recent_happenings(
     return recent(user, events.filter(action__in=WRITES) if writes_only else events, limit)
 
 
-def recent_events(user: User, resource: Resource) -> list[Event]:
-    return [event for row in recent_happenings(user, resource, 10) for event in row.events]
-
-
 @register.simple_tag
 def happening_rows(rows: Iterable[Happening]) -> str:
     """It is built here, as a template takes several times as long."""

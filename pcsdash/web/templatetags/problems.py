@@ -45,14 +45,14 @@ def incident_rows(incidents: Iterable[Incident], placed: bool = True) -> str:
     row = (
         '<li id="incident-{}"><span class="rows-mark rows-mark-harm">{}</span> <div class="rows-main">'
         '<a class="rows-title" href="{}">{}</a> <div class="rows-text">{}</div></div> '
-        '<div class="rows-aside">{}{}</div></li>'
+        '<div class="rows-aside">{}</div></li>'
     )
 
     def cells(it: Incident) -> tuple[object, ...]:
-        notes = (placed and it.place, it.acknowledged_by and f"acknowledged by {it.acknowledged_by}")
-        aside = format_html_join("", " <div>{}</div>", ([note] for note in notes if note))
         detail = it.detail if len(it.detail) <= 240 else Truncator(it.detail).chars(240)
-        return it.id, harm(it), url_of(it), it.title, detail, ago(it.first_seen), aside
+        notes = (placed and it.place, detail, it.acknowledged_by and f"acknowledged by {it.acknowledged_by}")
+        text = " · ".join(note for note in notes if note)
+        return it.id, harm(it), url_of(it), it.title, text, ago(it.first_seen)
 
     return format_html('<ul class="rows">{}</ul>', format_html_join("\n", row, map(cells, incidents)))
 
