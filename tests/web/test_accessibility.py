@@ -98,8 +98,6 @@ def addresses():
     cluster, group = named("genomics-prod").pk, named("compute", "genomics-prod").pk
     changes = Change.objects.filter(state__in=["awaiting_approval", "failed", "planned"])
     return [
-        "/incidents/",
-        f"/incidents/{Problem.objects.get(code='IamInstanceProfileNotFound').pk}/",
         "/problems/",
         f"/problems/{Problem.objects.get(code='IamInstanceProfileNotFound').pk}/",
         "/changes/",
@@ -130,7 +128,6 @@ def addresses():
         "/filters/scripts/require-account/cases/",
         "/filters/scripts/require-account/3/publish/",
         f"/filters/clusters/{cluster}/",
-        "/events/",
         "/events/?action=resource.changed",
         f"/events/{Event.objects.filter(action='resource.changed_outside').first().pk}/",
         "/reports/",
