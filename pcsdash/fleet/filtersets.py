@@ -82,7 +82,7 @@ class ResourceFilter(StrictFilterSet):
         return rows.filter(*(has_tag(text) for text in texts))
 
     def by_cluster_tag(self, rows: Rows, name: str, texts: list[str]) -> Rows:
-        return _in_clusters(rows, _clusters().filter(*(has_tag(text) for text in texts)))
+        return _in_clusters(rows, _tagged_clusters(texts))
 
     def by_has(self, rows: Rows, name: str, texts: list[str]) -> Rows:
         return rows.filter(*(has_setting(text) for text in texts))
@@ -100,6 +100,10 @@ class ResourceFilter(StrictFilterSet):
 
 def _clusters() -> Rows:
     return Resource.objects.live().filter(kind=Kind.CLUSTER)
+
+
+def _tagged_clusters(texts: list[str]) -> Rows:
+    return _clusters().filter(*(has_tag(text) for text in texts))
 
 
 def _in_clusters(rows: Rows, clusters: Rows) -> Rows:
@@ -123,6 +127,7 @@ class ProblemFilter(StrictFilterSet):
     q = text_filter("Search", "Part of a code, a message or a name", method="by_search")
     account = text_filter("Account", "Its name or ID", method="by_account")
     region = text_filter("Region", field_name="location__region")
+    cluster_tag = repeated_filter("Cluster's tag", "key, or key=value", "by_cluster_tag")
     code = text_filter("Code")
     severity = django_filters.ChoiceFilter(label="Severity", choices=Problem.Severity.choices)
     state = TabFilter(
@@ -135,6 +140,9 @@ class ProblemFilter(StrictFilterSet):
     def by_search(self, rows: QuerySet[Problem], name: str, text: str) -> QuerySet[Problem]:
         fields = ("code", "message", "resource__name", "resource__cluster__name")
         return rows.filter(Q(*((f"{field}__icontains", text) for field in fields), _connector=Q.OR))
+
+    def by_cluster_tag(self, rows: QuerySet[Problem], name: str, texts: list[str]) -> QuerySet[Problem]:
+        return rows.filter(resource__in=_in_clusters(Resource.objects.all(), _tagged_clusters(texts)))
 
     def by_state(self, rows: ProblemQuerySet, name: str, state: str) -> ProblemQuerySet:
         if state == ProblemState.RESOLVED:

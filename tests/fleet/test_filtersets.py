@@ -1,7 +1,7 @@
 import pytest
 
-from pcsdash.fleet.filtersets import ResourceFilter
-from pcsdash.fleet.models import Resource
+from pcsdash.fleet.filtersets import ProblemFilter, ResourceFilter
+from pcsdash.fleet.models import Problem, Resource
 
 ODD = "a\"b'.c[0]%_\\ $"
 
@@ -64,3 +64,5 @@ def test_an_entry_of_a_list_is_found_by_its_name_or_whole(found, sandbox, sync):
 def test_a_clusters_tag_selects_its_children(found):
     assert found(cluster_tag="Env=prod") == {"new", "cpu"}
     assert found(cluster_tag="Env=dev") == set()
+    problems = ProblemFilter({"cluster_tag": "Env=prod"}, Problem.objects.all())
+    assert (Problem.objects.exists(), problems.is_valid(), list(problems.qs)) == (True, True, [])
