@@ -70,7 +70,7 @@ def start_discovery(
             raise Invalid(f"{texts[name][:100]!r} is not {words}.")
     if external_id := external_id.strip():
         check_text("external_id", external_id)
-    key = {"role_name": texts["role_name"], "unit": texts["unit"]}
+    key: dict[str, Any] = {"role_name": texts["role_name"], "unit": texts["unit"]}
     key["profile"] = checked_text("The profile", profile, 128)
     values: dict[str, Any] = {
         "external_id": external_id,

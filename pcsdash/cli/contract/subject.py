@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from typing import Any, Self
 
 from pcsdash.aws import pcs
@@ -23,6 +24,7 @@ from pcsdash.refusals import Refusal, WrongState
 _LIMIT_SECONDS = 3600
 # A Get may show the document from before a write. This many polls without a change rule that out.
 _QUIET_POLLS = 6
+_MOST_MISSES = 24
 _DETAILS = re.compile(
     r"arn:aws\S+|\b\d{12}\b|\bpcs_\w+|\b(ami|i|lt|sg|subnet|vpc)-[0-9a-f]{8,}\b|\b(\d{1,3}\.){3}\d{1,3}\b"
 )
@@ -59,7 +61,7 @@ class Subject:
         return self
 
     def __exit__(self, *_: object) -> None:
-        steps = {
+        steps: dict[str, Callable[[], None]] = {
             f"delete the queue {self.name}": partial(self.delete, Kind.QUEUE),
             f"delete the node group {self.name}": partial(self.delete, Kind.NODE_GROUP),
             f"set the cluster's scale-down idle time to {self.idle_time}": self._restore_cluster,
@@ -124,7 +126,14 @@ class Subject:
         self.update(self.cluster, meanwhile, slurmConfiguration=kept | {IDLE_TIME[-1]: seconds})
 
     def settle(self, address: Address) -> Document:
-        self.wait(lambda: bool((it := pcs.get(self.place, address)) and not in_transition(it["status"])))
+        """Wait until it is not in transition. A new resource may take a while to show."""
+        misses = count(1)
+
+        def is_done() -> bool:
+            document = pcs.get(self.place, address)
+            return not in_transition(document["status"]) if document else next(misses) > _MOST_MISSES
+
+        self.wait(is_done)
         return self.get(address)
 
     def wait(self, is_done: Callable[[], bool]) -> None:
