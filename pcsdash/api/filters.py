@@ -42,6 +42,9 @@ class Submission(Body):
     command_line: str = ""
     job_script: str = ""
     environment: dict[str, str] = {}
+    node: dict[str, dict[str, str | None]] = Field(
+        {}, description="What the node's `files`, `commands` and `modules` give, by name. Null is absent."
+    )
     slurm_version: str = bench.DEFAULT_SLURM
     lua_version: str = ""
 
@@ -94,6 +97,7 @@ class CaseOut(Schema):
     command_line: str
     job_script: str
     environment: dict[str, str]
+    node: dict[str, dict[str, str | None]]
     slurm_version: str
     lua_version: str
     expected: bench.Verdict

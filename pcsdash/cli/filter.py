@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 import click
 
@@ -29,6 +29,11 @@ def group() -> None:
     "--lua-version", type=click.Choice(bench.LUA_VERSIONS), help="The Lua that Slurm was built with."
 )
 @click.option("--env", multiple=True, metavar="NAME=VALUE", help="A variable of the user's environment.")
+@click.option(
+    "--node",
+    type=click.File(encoding="utf-8-sig", errors="replace"),
+    help="A YAML file that says what the node's files, commands and modules give.",
+)
 def test(
     script: BinaryIO,
     words: tuple[str, ...],
@@ -36,6 +41,7 @@ def test(
     slurm_version: str,
     lua_version: str | None,
     env: tuple[str, ...],
+    node: TextIO | None,
 ) -> None:
     """Run SCRIPT on a job submission, without submitting anything.
 
@@ -43,7 +49,8 @@ def test(
     every verdict, including a rejection.
     """
     try:
-        submission = bench.Submission(words, "", bench.read_environment(env), slurm_version, lua_version)
+        environment, described = bench.read_environment(env), bench.read_node(node.read() if node else "")
+        submission = bench.Submission(words, "", environment, slurm_version, lua_version, described)
         result = bench.run(script.read(), _with_job_script(submission))
     except bench.SubmissionError as error:
         raise click.UsageError(str(error)) from error

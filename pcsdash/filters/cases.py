@@ -8,6 +8,7 @@ from pcsdash.filters.models import Case
 from pcsdash.filters.results import store_result
 from pcsdash.filters.starters import Starter
 from pcsdash.refusals import Invalid, WrongState, checked_text
+from pcsdash.text import storable
 
 MOST_CASES = 100
 LARGEST_ENVIRONMENT = 100_000
@@ -17,7 +18,10 @@ def try_script(content: bytes, case: Case) -> bench.Result:
     """Run a test case, saved or not, without storing the result."""
     validate(case, "command_line", "job_script", "slurm_version", "lua_version")
     checked_text("The environment", "".join(map("=".join, case.environment.items())), LARGEST_ENVIRONMENT)
+    if storable(case.node) != case.node:
+        raise Invalid("The node's description holds a NUL or a broken character.")
     try:
+        bench.checked_node(case.node)
         return bench.run(content, case.submission)
     except bench.SubmissionError as error:
         raise Invalid(str(error)) from error

@@ -74,6 +74,7 @@ class Case(models.Model):
     command_line = models.TextField(max_length=10_000, blank=True)
     job_script = models.TextField(max_length=100_000, blank=True)
     environment = models.JSONField(default=dict, blank=True)
+    node = models.JSONField(default=dict, blank=True)  # see `bench.node`
     slurm_version = models.CharField(max_length=8, default=bench.DEFAULT_SLURM)
     lua_version = models.CharField(max_length=8, blank=True)
     expected = models.CharField(max_length=16, choices=VERDICTS)
@@ -88,7 +89,7 @@ class Case(models.Model):
     def submission(self) -> bench.Submission:
         words = bench.split_command_line(self.command_line)
         return bench.Submission(
-            words, self.job_script, self.environment, self.slurm_version, self.lua_version or None
+            words, self.job_script, self.environment, self.slurm_version, self.lua_version or None, self.node
         )
 
 

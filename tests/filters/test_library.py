@@ -146,3 +146,16 @@ def test_the_demo_has_the_starters_and_a_version_that_its_cases_caught(admin):
     assert [
         row.failed for row in with_case_counts(Version.objects.filter(script__name="require-account"))
     ] == [0, 2, 0]
+
+
+def test_a_case_keeps_what_it_says_about_the_node(operator, api_for):
+    source = SKELETON + 'function slurm_cli_pre_submit() return io.open("/etc/closed") and -1 or 0 end'
+    api = api_for(operator)
+    api.post("filters", {"name": "closing", "source": source})
+    for expected, text in (("rejected", ""), ("accepted", None)):
+        case = {"name": expected, "expected": expected, "node": {"files": {"/etc/closed": text}}}
+        api.post("filters/closing/cases", case)
+
+    saved = api.post("filters/closing/versions", {"source": f"-- again\n{source}"}).json()
+
+    assert saved["version"]["passed"] == 2

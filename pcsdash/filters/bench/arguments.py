@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from pcsdash.filters.bench.catalogue import Option, catalogue
 from pcsdash.filters.bench.result import Undecidable
-from pcsdash.filters.bench.submission import Submission, SubmissionError
+from pcsdash.filters.bench.submission import REFERENCE_SLURM, Submission, SubmissionError
 
 Setting = tuple[Option, str | None]
 _BLANKS = " \t\v\f\r"  # As in C. A no-break space does not count.
@@ -64,7 +64,7 @@ def read_job_script(submission: Submission) -> tuple[list[list[Setting]], list[s
         directive = re.match(r"#SBATCH|#SLURM\b", line)
         if directive and in_header:
             try:
-                _read_directive(line[directive.end() :], components, _available(submission))
+                _read_directive(line[directive.end() :], components, submission)
             except SubmissionError as error:
                 raise SubmissionError(f"Line {number} of the job script: {error}") from error
         elif line.lstrip().startswith("#SBATCH"):
@@ -82,22 +82,22 @@ def _available(submission: Submission) -> dict[str, Option]:
     return {name: option for name, option in known.items() if option.available}
 
 
-def _read_directive(text: str, components: list[list[Setting]], options: Mapping[str, Option]) -> None:
-    words = _split_directive(text)
+def _read_directive(text: str, components: list[list[Setting]], submission: Submission) -> None:
+    words = _split_directive(text, submission.slurm_version)
     if words and words[0].lower() in ("hetjob", "packjob"):
         components.append([])
         return
-    settings, rest = _read_options(words, options)
+    settings, rest = _read_options(words, _available(submission))
     if rest:
         raise SubmissionError(f"sbatch refuses {rest[0]!r}, which is not an option.")
     components[-1] += settings
 
 
-def _split_directive(text: str) -> list[str]:
+def _split_directive(text: str, version: str) -> list[str]:
     """Split an #SBATCH line. Unlike in a shell, # starts a comment mid-word, and \\ escapes in any quotes."""
     words, quote, escaped = [""], "", False
     for character in text:
-        if character in _BLANKS and not quote:  # Even after a backslash.
+        if character in _BLANKS and not quote and (not escaped or version == REFERENCE_SLURM):
             words.append("")
             escaped = False
         elif escaped:
@@ -154,8 +154,11 @@ def _long_option(name: str, options: Mapping[str, Option]) -> Option:
         return options[candidates[0]]
     if candidates:
         raise SubmissionError(f"--{name} is ambiguous: it could be --{', --'.join(candidates[:5])}.")
-    close = get_close_matches(name, options, n=1, cutoff=0.8)
-    hint = f"Did you mean --{close[0]}?" if close else "Leave out the options of SPANK plugins."
+    # Pyxis adds --container-image and its like, which are not slips for Slurm's --container-id.
+    close = [] if "container-" in name else get_close_matches(name, options, n=1, cutoff=0.8)
+    hint = "Leave out the options of SPANK plugins."
+    if close:
+        hint = f"Did you mean --{close[0]}? {hint}"
     raise SubmissionError(f"This command has no option --{name}. {hint}")
 
 

@@ -10,6 +10,7 @@ from pcsdash.filters.bench.spelling import SPELLERS, Refused, Typed, Unmodelled,
 from pcsdash.filters.bench.submission import Submission, SubmissionError
 
 DEFAULT_FOLDER = "/home/user"
+_LAYOUT = DISTURBS["extra-node-info"]
 _OLD_NAMES = ("cpu_bind", "pack-group", "tasks-per-node")  # Typed by a user, they count as the new ones.
 
 
@@ -66,6 +67,17 @@ class Options:
         for other in DISTURBS.get(option.name, ()):
             if self.known[other].available:
                 self._values[other] = Unmodelled("")
+        self._derive(option)
+
+    def _derive(self, option: Option) -> None:
+        """--extra-node-info is another way to write three options, and reads as those that are set."""
+        value = self._values[option.slot]
+        if option.name == "extra-node-info" and isinstance(value, str):
+            self._values.update(zip(_LAYOUT, [*value.split(":"), "-2", "-2"], strict=False))
+        elif option.name in _LAYOUT:
+            counts = [self._value(self.known[name]) for name in _LAYOUT]
+            if isinstance(counts[0], str) and counts[0] != "-2":
+                self._values["extra-node-info"] = ":".join(str(each) for each in counts if each != "-2")
 
     def imply(self, name: str, value: Value) -> None:
         """Give an option a value that Slurm fills in by itself, which does not count as set."""
@@ -106,4 +118,4 @@ class Options:
             names.discard(option.name)
 
     def _value(self, option: Option) -> Value:
-        return self._values.get(option.slot, Unmodelled("") if option.unset == "?" else option.unset)
+        return self._values.get(option.slot, option.unset)

@@ -8,10 +8,11 @@ from pcsdash.filters.bench import constants
 from pcsdash.filters.bench.catalogue import EARLY, Option
 from pcsdash.filters.bench.checks import may_end_the_command
 from pcsdash.filters.bench.names import EXTRA_KEYS, unknown_name_warning
+from pcsdash.filters.bench.node import look_up
 from pcsdash.filters.bench.options import Options
 from pcsdash.filters.bench.process import Fields, LuaProcess
 from pcsdash.filters.bench.result import Level, Message, Undecidable
-from pcsdash.filters.bench.spelling import Fatal, Refused, minutes
+from pcsdash.filters.bench.spelling import UNCHECKED, Fatal, Refused, minutes
 from pcsdash.filters.bench.submission import REFERENCE_SLURM
 from pcsdash.slurm.versions import at_least
 
@@ -89,6 +90,7 @@ class Plugin:
             "minutes": self._minutes,
             "missing": self._missing,
             "needs_node": self._needs_node,
+            "node": lambda kind, name, call: [look_up(self.submission.node, kind, name, call)],
             "output": lambda text: self.transcript.print(Level.OUTPUT, text.removesuffix("\n")),
             "set": self._set,
             "spank": lambda: self._note(
@@ -183,7 +185,7 @@ class Plugin:
             self.transcript.print(Level.ERROR, str(error))
             self._warn(f'Slurm refuses "{text}" for {option.name}, and the script carries on without it.')
             return
-        if not self.options.is_modelled(option.name):
+        if option.name in UNCHECKED or not self.options.is_modelled(option.name):
             self._note(
                 f'The bench does not check "{text}" for {option.name}. Slurm ignores an invalid value.'
             )

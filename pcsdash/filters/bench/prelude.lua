@@ -115,11 +115,108 @@ local function source_only(compiler)
   end
 end
 
+-- The node's files, commands and modules, as the test describes them. Nothing real is opened or run.
+
+local function from_node(kind, name, call) return ask_one("node", kind, check_text(name), call) end
+
+local function no_such_file(path) return path .. ": No such file or directory" end
+
+local function reader(name, text, close)
+  local at = 1
+  local function take(last, skipped)
+    local piece = sub(text, at, last)
+    at = last + 1 + skipped
+    return piece
+  end
+  local function read_one(how)
+    if type(how) == "number" then return at <= #text and take(at + how - 1, 0) or nil end
+    local _, _, star, letter = find(check_text(how), "^(%*?)(.?)")
+    if star == "" and compile_string then error("bad argument #1 to 'read' (invalid option)", 3) end
+    if letter == "a" then return take(#text, 0) end
+    if letter == "n" then
+      local _, last, digits = find(text, "^%s*([-+]?[%d.]+)", at)
+      at = (last or at - 1) + 1
+      return digits and tonumber(digits)
+    end
+    if letter ~= "l" and (letter ~= "L" or compile_string) then
+      error("bad argument #1 to 'read' (invalid format)", 3)
+    end
+    if at > #text then return nil end
+    local newline = find(text, "\n", at, true) or #text + 1
+    if letter == "L" then return take(newline, 0) end
+    return take(newline - 1, 1)
+  end
+  local file = setmetatable({}, { __index = function(_, key) needs_node(name .. ":" .. tostring(key))() end })
+  function file.read(_, ...)
+    local results, count = { ... }, select("#", ...)
+    if count == 0 then return read_one("*l") end
+    for i = 1, count do results[i] = read_one(results[i]) end
+    return unpack(results, 1, count)
+  end
+  function file.lines(_, how) return function() return read_one(how or "*l") end end
+  function file.flush() return true end
+  file.close, file.setvbuf = close or file.flush, file.flush
+  return file
+end
+
+local function open(path, mode)
+  local text = from_node("files", path, "io.open")
+  if not text then return nil, no_such_file(path), 2 end
+  local file = reader("a file", text)
+  if find(mode or "r", "^[wa]") then file.write = function() return file end end -- and thrown away
+  return file
+end
+
+local function popen(command, mode)
+  if (mode or "r") ~= "r" then needs_node("io.popen for writing")() end
+  local output = from_node("commands", command, "io.popen")
+  return reader("a pipe", output or "", function()
+    if compile_string then return true end -- Lua 5.1 does not give the exit status.
+    if output then return true, "exit", 0 end
+    return nil, "exit", 127
+  end)
+end
+
+local function lines(path, how)
+  if path == nil then needs_node("io.lines on standard input")() end
+  local text = from_node("files", path, "io.lines") or error(no_such_file(path), 2)
+  return reader("a file", text):lines(how)
+end
+
+local compile_source = source_only(compile_string or compile)
+
+local function load_file(path, call)
+  if path == nil then needs_node(call .. " on standard input")() end
+  local text = from_node("files", path, call)
+  if not text then return nil, "cannot open " .. no_such_file(path) end
+  return compile_source(text, "@" .. path)
+end
+
+local function run_chunk(argument, chunk, problem)
+  if not chunk then error(problem, 0) end
+  return chunk(argument)
+end
+
+local required = {}
+
+local function require_module(name)
+  if required[name] == nil then
+    local source = from_node("modules", name, 'require("' .. tostring(name) .. '")')
+    if not source then error("module '" .. name .. "' not found:", 2) end
+    required[name] = run_chunk(name, compile_source(source, "@" .. name)) or true
+  end
+  return required[name]
+end
+
 local stdout = terminal("io.stdout")
 local replaced = {
   debug = only("debug", { traceback = debug.traceback }),
   io = only("io", {
+    close = function(file) return (file or stdout):close() end,
     flush = stdout.flush,
+    lines = lines,
+    open = open,
+    popen = popen,
     stderr = terminal("io.stderr"),
     stdin = terminal("io.stdin"),
     stdout = stdout,
@@ -135,11 +232,11 @@ local replaced = {
   package = setmetatable(only("package", { path = "", cpath = "" }), {
     __index = function(_, key) needs_node("package." .. tostring(key))() end,
   }),
-  dofile = needs_node("dofile"),
-  loadfile = needs_node("loadfile"),
+  dofile = function(path) return run_chunk(nil, load_file(path, "dofile")) end,
+  loadfile = function(path) return load_file(path, "loadfile") end,
   module = module and needs_node("module"),
   newproxy = newproxy and needs_node("newproxy"),
-  require = function(name) needs_node('require("' .. tostring(name) .. '")')() end,
+  require = require_module,
   load = source_only(load),
   loadstring = source_only(loadstring),
   pcall = checking(pcall),
@@ -167,6 +264,9 @@ for name in string.gmatch([[
   rawequal rawget rawlen rawset select setfenv string table tonumber tostring type unpack utf8 warn
 ]], "%S+") do
   replaced[name] = G[name]
+end
+for name in string.gmatch("coroutine debug io math os package string table", "%S+") do
+  required[name] = replaced[name]
 end
 for name in replaced.pairs(G) do G[name] = nil end
 for name, value in replaced.pairs(replaced) do G[name] = value end

@@ -48,8 +48,10 @@ def run(script: bytes, submission: Submission) -> Result:
         return result
     difference = "sets other values" if old.verdict is result.verdict else f"gets the verdict {old.verdict}"
     warning = f"This is with Lua 5.4. Where Slurm was built with Lua 5.1, the script {difference}."
-    if reasons := [text for text in old.warnings if text not in result.warnings]:
-        warning += f" {reasons[-1]}"
+    # The first error is the cause. What post_submit does cannot change a verdict.
+    errors = [each.text for each in old.printed if each.level is Level.ERROR and each not in result.messages]
+    reasons = [text for text in old.warnings if text not in result.warnings and POST_SUBMIT not in text]
+    warning = " ".join([warning, *reasons[-1:], *(errors[:1] if old.raised else ())])
     return replace(result, messages=(*result.messages, Message(Level.WARNING, warning)))
 
 

@@ -148,13 +148,20 @@ def _mail(typed: Typed) -> Value:
 
 
 _SIGNALS = {"1": "HUP", "2": "INT", "3": "QUIT", "9": "KILL", "10": "USR1", "12": "USR2", "15": "TERM"}
+_SIGNALS |= {"6": "ABRT", "14": "ALRM", "18": "CONT", "19": "STOP", "20": "TSTP", "23": "URG", "24": "XCPU"}
 
 
 def _signal(typed: Typed) -> Value:
-    match = re.fullmatch(r"(B:)?(?:SIG(?=[A-Z]))?(\w+)(?:@([0-9]{1,4}))?", (typed.text or "").upper())
+    match = re.fullmatch(r"([BR]:)?(?:SIG(?=[A-Z]))?(\w+)(?:@([0-9]{1,4}))?", (typed.text or "").upper())
     name = match and _SIGNALS.get(match[2], match[2])
     if not match or name not in _SIGNALS.values() or not isinstance(typed.previous, str):
         return Unmodelled(typed.text or "")
+    if match[1] == "R:" or typed.previous.startswith("R:"):
+        is_plain = (
+            match[1] == "R:" and not typed.previous.startswith("B:") and typed.submission.command != "srun"
+        )
+        lead = "" if int(match[3] or 60) == 60 else f"@{int(match[3])}"
+        return f"R:{name}{lead}" if is_plain else Unmodelled(typed.text or "")
     if match[1] and typed.submission.command != "sbatch":
         raise typed.refused
     batch_shell_only = match[1] or typed.previous.startswith("B:")  # Once given, it stays.
@@ -162,11 +169,21 @@ def _signal(typed: Typed) -> Value:
     return f"{'B:' if batch_shell_only else ''}{name}{'' if seconds == 60 else f'@{seconds}'}"
 
 
+_HOURS = {"midnight": "00:00", "elevenses": "11:00", "noon": "12:00", "fika": "15:00", "teatime": "16:00"}
+
+
 def _date(typed: Typed) -> Value:
     text = typed.text or ""
     if match := re.fullmatch(r"now(?:\+([0-9]{1,4})(?:(second|minute|hour|day|week)s?)?)?", text):
         later = timedelta(**{f"{match[2] or 'second'}s": int(match[1] or 0)})
         return f"{datetime.now(UTC) + later:%Y-%m-%dT%H:%M:%S}"
+    midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    clock = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?", _HOURS.get(text, text))
+    if clock or text in ("today", "tomorrow"):
+        hours, minutes, seconds = map(int, clock.groups("0")) if clock else (0, 0, 0)
+        when = midnight + timedelta(hours=hours, minutes=minutes, seconds=seconds)
+        is_tomorrow = text == "tomorrow" or (clock is not None and when < datetime.now(UTC))
+        return f"{when + timedelta(days=is_tomorrow):%Y-%m-%dT%H:%M:%S}"
     if re.fullmatch(r"20[0-9]{2}-[0-9]{2}-[0-9]{2}(T[0-9]{2}(:[0-9]{2}){1,2})?", text):
         with suppress(ValueError):
             return datetime.fromisoformat(text).isoformat()
@@ -179,9 +196,7 @@ def _same(*words: str) -> dict[str | None, str]:
 
 _WORDS: dict[str, dict[str | None, str]] = {
     "bell": {None: "bell-always"},
-    "distribution": _same("arbitrary", "block", "cyclic", "block:block", "block:cyclic", "cyclic:cyclic"),
     "exclusive": {None: "exclusive", **_same("exclusive", "oversubscribe", "user", "mcs", "topo")},
-    "gres-flags": _same("enforce-binding", "disable-binding"),
     "kill-on-invalid-dep": _same("yes", "no"),
     "no-bell": {None: "bell-never"},
     "no-kill": {None: "set", "set": "set", "off": "unset", "no": "unset"},
@@ -201,6 +216,100 @@ def _word(typed: Typed) -> Value:
     return word or Unmodelled(typed.text or "")
 
 
+_NUMBER = "0|[1-9][0-9]{0,3}"
+_BINDING = "(verbose,)?(none|rank|local|(map|mask)_mem:[0-9a-fx,]+)"
+# For each remaining option: what it reads as with no value, and the valid values, which read as typed.
+_PLAIN: dict[str, tuple[str | None, str]] = {
+    **dict.fromkeys(("acctg-freq", "container-type", "gpu-bind", "gpu-freq", "resources"), (None, ".+")),
+    **dict.fromkeys(("core-spec", "gid", "msg-timeout", "relative", "thread-spec"), (None, _NUMBER)),
+    **dict.fromkeys(("jobid", "priority", "uid"), (None, "0|[1-9][0-9]{0,8}")),
+    **dict.fromkeys(("het-group", "pack-group"), (None, "[0-9,-]+")),
+    **dict.fromkeys(("immediate", "kill-on-bad-exit", "oom-kill-step"), ("1", _NUMBER)),
+    "accel-bind": (None, "v?g?n?"),
+    "bcast": ("set", ".+"),
+    "compress": ("lz4", "lz4|none"),
+    "extra-node-info": (None, "[1-9][0-9]{0,3}(:[1-9][0-9]{0,3}){0,2}"),
+    "get-user-env": ("0", "[0-9]{1,4}[LS]?"),
+    "gres-flags": (
+        None,
+        "(enforce|disable)-binding|(multiple-tasks|one-task)-per-sharing|allow-task-sharing",
+    ),
+    "kill-command": ("TERM", "|".join(_SIGNALS.values())),
+    "mem-bind": (None, _BINDING),
+    "mem-update": (None, "[0-9]{1,2}@[1-9][0-9]{0,3}"),
+    "propagate": ("ALL", ".+"),
+    "resv-ports": ("0", _NUMBER),
+    "send-libs": ("set", "(?!)"),
+    "slurmd-debug": (None, "quiet|fatal|error|info|verbose"),
+    "threads": (None, _NUMBER),
+    "tres-bind": (None, ".+"),
+    "x11": ("all", "all|batch|first|last"),
+}
+UNCHECKED = {name for name, (_, pattern) in _PLAIN.items() if pattern == ".+"}
+_SYNONYMS = {("priority", "top"): "-3", ("send-libs", "yes"): "set", ("send-libs", "y"): "set"}
+
+
+def _other(typed: Typed) -> Value:
+    if (typed.name, typed.submission.command) == ("wait", "srun"):
+        return "invalid-context"  # Slurm finds sbatch's option of this name first.
+    bare, pattern = _PLAIN.get(typed.name, (None, "(?!)"))
+    if typed.text is None:
+        return bare or Unmodelled("set")
+    if re.fullmatch(pattern, typed.text):
+        return typed.text
+    return _SYNONYMS.get((typed.name, typed.text.lower())) or Unmodelled(typed.text)
+
+
+def _clock(text: str) -> str | None:
+    """A time that keeps its seconds."""
+    total = parsers.minutes(text)
+    if total is None or total > 2**20:
+        return None
+    has_seconds = text.count(":") == 2 or (":" in text and "-" not in text)
+    short = -int(text.rpartition(":")[2]) % 60 if has_seconds else 0
+    return parsers.time_text(int(total) * 60 - short)
+
+
+def _delay(typed: Typed) -> Value:
+    return _clock(typed.text or "") or Unmodelled(typed.text or "")
+
+
+def _switches(typed: Typed) -> Value:
+    match = re.fullmatch(r"([1-9][0-9]{0,3})(?:@(.+))?", typed.text or "")
+    if not match or (match[2] and not _clock(match[2])):
+        return Unmodelled(typed.text or "")
+    return f"{match[1]}@{_clock(match[2])}" if match[2] else match[1]
+
+
+_FREQUENCIES = {
+    word.lower(): word
+    for word in (
+        *("Low", "Medium", "Highm1", "High"),
+        *("Conservative", "OnDemand", "Performance", "PowerSave", "SchedUtil", "UserSpace"),
+    )
+}
+
+
+def _frequency(typed: Typed) -> Value:
+    text = (typed.text or "").lower()
+    if not all(word in _FREQUENCIES or word.isdecimal() for word in re.split("[-:]", text)):
+        return Unmodelled(typed.text or "")
+    return re.sub(r"\w+", lambda word: _FREQUENCIES.get(word[0], word[0]), text)
+
+
+def _profile(typed: Typed) -> Value:
+    kinds, asked = ("energy", "lustre", "network", "task"), set((typed.text or "").lower().split(","))
+    if not asked <= {*kinds, "all", "none"}:
+        return Unmodelled(typed.text or "")
+    return "None" if "none" in asked else ",".join(kind.title() for kind in kinds if asked & {kind, "all"})
+
+
+def _distribution(typed: Typed) -> Value:
+    text = re.sub(r"\A\*", "block", (typed.text or "").lower())
+    layout = r"arbitrary|plane=[1-9][0-9]{0,3}|(block|cyclic)(:(block|f?cyclic)){0,2}(,(no)?pack)?"
+    return text if re.fullmatch(layout, text) else Unmodelled(typed.text or "")
+
+
 def _folder(typed: Typed) -> Value:
     text = typed.text or ""
     return text if text.startswith("/") else f"{typed.folder}/{text}"
@@ -209,15 +318,20 @@ def _folder(typed: Typed) -> Value:
 SPELLERS: dict[str, Callable[[Typed], Value]] = {
     "count": _count,
     "date": _date,
+    "delay": _delay,
     "exit": lambda typed: Unmodelled(""),
     "file": lambda typed: "/dev/null" if (typed.text or "").lower() == "none" else typed.text,
     "flag": lambda typed: "set",
     "folder": _folder,
+    "freq": _frequency,
     "gres": _gres,
+    "layout": _distribution,
     "mail": _mail,
     "nice": _nice,
     "nodes": _nodes,
-    "other": lambda typed: Unmodelled("set" if typed.text is None else typed.text),
+    "other": _other,
+    "profile": _profile,
+    "switches": _switches,
     "signal": _signal,
     "size": _size,
     "tally": lambda typed: str(int(str(typed.previous)) + 1),

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from pcsdash.slurm import versions
 
 COMMANDS = ("sbatch", "srun", "salloc")
-# PCS never offered this version. Debian ships it, so the bench can be compared with its real commands.
+# PCS never offered this version. It stays because saved cases and programs may name it.
 REFERENCE_SLURM = "22.05"
 SLURM_VERSIONS = (
     REFERENCE_SLURM,
@@ -18,6 +18,9 @@ SLURM_VERSIONS = (
 )
 DEFAULT_SLURM = SLURM_VERSIONS[-1]
 LUA_VERSIONS = ("5.1", "5.3", "5.4")
+
+# By "files", "commands" or "modules", and then by name. None is one that the node lacks.
+Node = Mapping[str, Mapping[str, str | None]]
 
 
 class SubmissionError(ValueError):
@@ -33,6 +36,7 @@ class Submission:
     slurm_version: str = DEFAULT_SLURM
     # None where it is not known which Lua the nodes' Slurm was built with.
     lua_version: str | None = None
+    node: Node = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.slurm_version not in SLURM_VERSIONS:

@@ -9,6 +9,7 @@ from django.http import QueryDict
 
 from pcsdash.access.models import Account
 from pcsdash.filters import bench
+from pcsdash.filters.bench.submission import Node
 from pcsdash.filters.models import VERDICTS, Case, Publication, Version
 from pcsdash.filters.publishing import DEFAULT_PREFIX
 from pcsdash.filters.text import LARGEST_SCRIPT, read_script
@@ -93,6 +94,11 @@ class BenchForm(forms.Form):
         widget=_code_box(2, "USER=operator"),
         help_text="One NAME=value per line, for os.getenv.",
     )
+    node = forms.CharField(
+        required=False,
+        widget=_code_box(3, 'files:\n  /etc/site/closed: null\ncommands:\n  id -gn: "physics\\n"'),
+        help_text="What the script's files, commands and modules give, in YAML. null means absent.",
+    )
     slurm_version = forms.ChoiceField(
         label="Slurm",
         choices=[(each, each) for each in reversed(bench.SLURM_VERSIONS)],
@@ -110,6 +116,12 @@ class BenchForm(forms.Form):
     def clean_environment(self) -> dict[str, str]:
         try:
             return bench.read_environment(_typed_text(self.cleaned_data["environment"]).split("\n"))
+        except bench.SubmissionError as error:
+            raise forms.ValidationError(str(error)) from error
+
+    def clean_node(self) -> Node:
+        try:
+            return bench.read_node(self.cleaned_data["node"])
         except bench.SubmissionError as error:
             raise forms.ValidationError(str(error)) from error
 

@@ -1,15 +1,13 @@
-"""`compare` runs one submission through the bench, as Slurm 22.05, and through Debian's real command."""
+"""`compare` runs one submission through the bench, and through the real command of the same version."""
 
 import json
-import os
 import re
 import shlex
-import socket
-import subprocess
 
 import pytest
 
 from pcsdash.filters import bench
+from tests.support.programs import NOBODY_LISTENS
 
 # Slurm runs this in place of the script. It passes on whatever the script does, and stops the command at
 # one extra component: getting that far shows that Slurm accepted the others, before it connects to anything.
@@ -38,45 +36,34 @@ JOB = "#!/bin/sh\n%s\ntrue\n"
 REFUSAL = "cli_filter plugin terminated|Invalid numeric value|Invalid --mail-type|mutually exclusive"
 
 
-@pytest.fixture(scope="module")
-def slurm_conf(require_program):
-    require_program("sbatch")
-    # A port that is ours and takes no connections, so that no mistake here can submit a job.
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        yield (
-            "ClusterName=bench\nSlurmctldHost=localhost(127.0.0.1)\nCliFilterPlugins=cli_filter/lua\n"
-            "SelectType=select/cons_tres\nGresTypes=gpu,nvme\n"
-            f"SlurmctldPort={closed.getsockname()[1]}\n"
-        )
+@pytest.fixture
+def folder(slurm):
+    with slurm.folder() as folder:
+        yield folder
 
 
 @pytest.fixture
-def compare(slurm_conf, tmp_path):
+def compare(slurm, folder):
     """Run both, check that verdict, options and messages agree, and give the verdict."""
-    (tmp_path / "slurm.conf").write_text(slurm_conf)
+    # Its controller's port takes no connections, so no mistake here can submit a job.
+    (folder / "slurm.conf").write_text(
+        "ClusterName=bench\nSlurmctldHost=localhost(127.0.0.1)\nCliFilterPlugins=cli_filter/lua\n"
+        f"AuthType=auth/none\nSelectType=select/cons_tres\nGresTypes=gpu,nvme\nSlurmctldPort={NOBODY_LISTENS}\n"
+    )
 
     def real(source, command, arguments, directives, environment):
         components = 1 + max(arguments.count(":"), directives.count("hetjob"))
-        (tmp_path / "cli_filter.lua").write_text(WRAPPER % components)
-        (tmp_path / "script.lua").write_bytes(source)
+        (folder / "cli_filter.lua").write_text(WRAPPER % components)
+        (folder / "script.lua").write_bytes(source)
         extra = [":", "-n1"]
         if "hetjob" in directives:
             directives, extra = f"{directives}\n#SBATCH hetjob\n#SBATCH -n1", []
-        (tmp_path / "job.sh").write_text(JOB % directives)
+        (folder / "job.sh").write_text(JOB % directives)
         tail = {"sbatch": [*extra, "job.sh"], "srun": ["true", *extra, "true"], "salloc": extra}[command]
-        return subprocess.run(
-            [command, *arguments, *tail],
-            env={"SLURM_CONF": str(tmp_path / "slurm.conf"), "PATH": os.environ["PATH"], **environment},
-            cwd=tmp_path,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            timeout=120,
-        )
+        return slurm.run(folder, command, *arguments, *tail, environment=environment)
 
-    def run(source, line, directives="", environment=None):
-        source, environment = source.encode(), {"PWD": str(tmp_path), **(environment or {})}
+    def run(source, line, directives="", environment=None, node=None):
+        source, environment = source.encode(), {"PWD": str(slurm.inside(folder)), **(environment or {})}
         command, *arguments = shlex.split(line)
         done = real(source, command, arguments, directives, environment)
         lines = done.stdout.splitlines()
@@ -87,7 +74,9 @@ def compare(slurm_conf, tmp_path):
         words = [command, *arguments, *{"sbatch": ["job.sh"], "srun": ["true"], "salloc": []}[command]]
         job_script = JOB % directives if command == "sbatch" else ""
         try:
-            result = bench.run(source, bench.Submission(words, job_script, environment, "22.05"))
+            result = bench.run(
+                source, bench.Submission(words, job_script, environment, slurm.version, "5.1", node or {})
+            )
         except bench.SubmissionError:
             assert done.returncode != 0
             assert not options, "the bench refuses a command line that Slurm takes"

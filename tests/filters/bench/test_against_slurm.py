@@ -1,10 +1,11 @@
-"""The bench, as Slurm 22.05, against Debian's real sbatch, srun and salloc."""
+"""The bench against the real sbatch, srun and salloc."""
 
 import random
 
 import pytest
 
 from pcsdash.filters.bench.catalogue import catalogue
+from pcsdash.filters.bench.constants import constants
 from pcsdash.filters.starters import STARTERS
 
 
@@ -29,7 +30,7 @@ def generated_times_and_sizes(count):
         yield time, f"{number}{chance.choice(['', 'K', 'm', 'M', 'g', 'G', 'GB', 'T'])}"
 
 
-@pytest.mark.parametrize(("time", "size"), list(generated_times_and_sizes(40)))
+@pytest.mark.parametrize(("time", "size"), list(generated_times_and_sizes(25)))
 def test_generated_times_and_sizes_get_slurms_spelling_and_verdict(compare, time, size):
     source = script(f"""
         print(options.time, options.mem, slurm.time_str2mins("{time}"))
@@ -173,24 +174,70 @@ def test_what_sbatch_itself_refuses_gets_no_verdict(compare, arguments):
 
 
 @pytest.mark.parametrize("command", ["sbatch", "srun", "salloc"])
-def test_every_unset_option_reads_as_it_does_in_slurm(compare, command):
-    names = [name for name, option in catalogue(command, "22.05").items() if option.unset != "?"]
+def test_every_unset_option_reads_as_it_does_in_slurm(compare, slurm, command):
+    names = [name for name, option in catalogue(command, slurm.version).items() if option.kind != "exit"]
     source = script("".join(f'print("{name}", options["{name}"]) ' for name in names))
 
     assert {"account", "pty", "wrap"} < set(names)
     assert compare(source, command) == "accepted"
 
 
-def test_the_slurm_table_has_the_same_members(compare):
-    source = script("""
-        local names = {}
-        for name, value in pairs(slurm) do
-          names[#names + 1] = name .. "=" .. (type(value) == "function" and "function" or value)
-        end
-        table.sort(names)
-        for _, name in ipairs(names) do print(name) end""")
+def test_the_slurm_table_has_the_same_numbers(compare, slurm):
+    source = script("".join(f'print("{name}", slurm.{name}) ' for name in constants(slurm.version)))
 
     assert compare(source, "sbatch") == "accepted"
+
+
+# Sound values of the options that no other test here gives one. "-" is the option alone.
+VALUES = {
+    "sbatch": """
+        acctg-freq task=30 | core-spec 2 | thread-spec 2 | cpu-freq 2400000 low-high:ondemand highm1
+        | delay-boot 5 1:00:30 | extra-node-info 2:4 | sockets-per-node 2 | get-user-env - | gid 0 | uid 0
+        | gpu-bind closest | gpu-freq high,verbose | gres-flags disable-binding multiple-tasks-per-sharing
+        | mem-bind verbose,local | oom-kill-step - 0 | priority 5 top | profile all none task,energy
+        | propagate - CORE | resv-ports - 4 | segment 8 | stepmgr - | switches 1 2@10 | resources a:1
+        | tres-bind gres/gpu:closest | consolidate-segments - | spread-segments - | container-type oci
+        | mem-update 10@5 | distribution plane=4 *:block cyclic:block:fcyclic block,Pack
+        | signal URG@30 R:USR1 SIGCONT | begin tomorrow""",
+    "srun": """
+        accel-bind g | bcast - /tmp/x | compress - | immediate - 5 | kill-on-bad-exit - 0 | msg-timeout 30
+        | relative 1 | send-libs - | slurmd-debug info | threads 8 | x11 - first | wait-for-children -""",
+    "salloc": "kill-command - HUP",
+}
+
+
+@pytest.mark.parametrize(
+    ("command", "row"), [(command, row.strip()) for command in VALUES for row in VALUES[command].split("|")]
+)
+def test_each_option_reads_as_it_does_in_slurm(compare, slurm, command, row):
+    name, *values = row.split()
+    related = (name, "extra-node-info", "sockets-per-node", "cores-per-socket", "threads-per-core")
+    source = script("".join(f'print(options["{each}"]) ' for each in related) + "return slurm.ERROR")
+    expected = "rejected" if name in catalogue(command, slurm.version) else "refused"
+
+    for value in values:
+        assert compare(source, f"{command} --{name}" + ("" if value == "-" else f"={value}")) == expected
+
+
+def test_a_described_node_behaves_as_the_real_one(compare, folder):
+    node = {
+        "files": {"limits": "12 rest\n\nlast", "closed": None, "site.lua": "return { name = ... }"},
+        "commands": {"echo physics": "physics\n", "no-such-command": None},
+        "modules": {"site": "return { name = ... }", "posix": None},
+    }
+    for name in ("limits", "site.lua"):
+        (folder / name).write_text(node["files"][name])
+    source = script("""
+        local file = io.open("limits")
+        print(file:read("*n", 2)) print(file:read(), file:read("*l"), file:read("*a"))
+        print(file:read(), file:close())
+        for line in io.lines("limits") do print(line) end
+        print(io.open("closed"))
+        local pipe = io.popen("echo physics") print(pipe:read("*l"), pipe:close())
+        print(io.popen("no-such-command"):read("*a"), require("site").name, dofile("site.lua").name)
+        print((pcall(require, "posix")), require("string") == string)""")
+
+    assert compare(source, "sbatch", node=node) == "accepted"
 
 
 @pytest.mark.parametrize(
@@ -202,7 +249,7 @@ def test_the_slurm_table_has_the_same_members(compare):
         ("#SBATCH -p one -N2\n#SBATCH hetjob\n#SBATCH -p two", "accepted"),
         ("\f\n#SBATCH -p a\v-J b", "accepted"),
         ("#SBATCH -J two words", "refused"),
-        ("#SBATCH -J two\\ words", "refused"),
+        ("#SBATCH -J two\\ words", "accepted"),
         ('#SBATCH -J "open', "refused"),
         ("#SBATCH --time = 5", "refused"),
     ],

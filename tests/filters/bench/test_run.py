@@ -141,11 +141,11 @@ def test_getenv_reads_the_given_environment_and_never_the_real_one(monkeypatch):
 
 
 def test_a_value_whose_spelling_is_not_known_stops_only_a_script_that_reads_it():
-    assert run(script(""), "--begin=teatime").verdict == "accepted"
-    result = run(script("local begin = options.begin"), "--begin=teatime")
+    assert run(script(""), "--begin=01/02/40").verdict == "accepted"
+    result = run(script("local begin = options.begin"), "--begin=01/02/40")
 
     assert result.verdict == "unknown"
-    assert "--begin=teatime" in result.warnings[0]
+    assert "--begin=01/02/40" in result.warnings[0]
 
 
 def test_an_error_code_that_the_bench_does_not_list_is_not_guessed():
@@ -169,7 +169,7 @@ def test_a_script_that_depends_on_the_lua_version_is_flagged():
     assert result.warnings == [
         "This is with Lua 5.4. Where Slurm was built with Lua 5.1, the script gets the verdict accepted. "
         "slurm_cli_pre_submit raised a run-time error, so Slurm skips the rest of it "
-        "and lets the job through."
+        "and lets the job through. cli_filter.lua:2: attempt to call field 'unpack' (a nil value)"
     ]
 
 
@@ -246,3 +246,22 @@ def test_the_starters_change_only_what_they_should(name, line, environment, chan
 
     assert (result.verdict, result.warnings) == ("accepted", [])
     assert {change.option: change.after for change in result.changes} == changes
+
+
+def test_the_verdict_names_what_to_say_about_the_node():
+    result = run(script('if io.open("/etc/site/closed") then return slurm.ERROR end'))
+
+    assert result.verdict == "unknown"
+    assert '{"files": {"/etc/site/closed": "its text"}}' in result.warnings[0]
+
+
+def test_the_lua_5_1_warning_names_the_first_error():
+    source = script('label = table.unpack({"x"}) return slurm.ERROR')
+    source += 'function slurm_cli_post_submit() slurm.log_info("sent %s", label) end'
+
+    assert "field 'unpack'" in bench.run(source.encode(), bench.Submission()).warnings[-1]
+
+
+def test_an_option_of_pyxis_is_not_taken_for_a_slip():
+    with pytest.raises(bench.SubmissionError, match=r"--container-image\. Leave out the options of SPANK"):
+        bench.run(script("").encode(), bench.Submission(["srun", "--container-image=/a.sqsh", "true"]))
