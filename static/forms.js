@@ -52,9 +52,14 @@
         : !field.matches("[type=password], [type=file], [autocomplete=one-time-code], [data-not-kept]"));
   const fieldKey = (field) => (isCheckable(field) ? `${field.name}=${field.value}` : field.name);
 
+  // An editor's rows are added and moved by the user, so its markup is part of the draft. The CSP would
+  // refuse the styles that browser extensions put on its boxes.
+  const markupOf = (editor) => {
+    for (const element of all("[style]", editor)) element.removeAttribute("style");
+    return editor.innerHTML;
+  };
   const draftOf = (form) => ({
-    // An editor's rows are added and moved by the user, so its markup is part of the draft.
-    markup: form.matches("[data-editor]") ? form.innerHTML : null,
+    markup: form.matches("[data-editor]") ? markupOf(form) : null,
     values: keptFields(form).map((field) => [fieldKey(field), isCheckable(field) ? field.checked : field.value]),
   });
 

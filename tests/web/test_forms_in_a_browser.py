@@ -73,6 +73,7 @@ def test_a_form_outlasts_its_session_and_is_submitted_after_signing_in_beside_it
     add_setting(page, "Prolog", "/opt/p.sh")
     page.context.clear_cookies(name="sessionid")
     poll(page)
+    expect(page.locator("#signed-out")).to_be_in_viewport()
     with page.expect_popup() as popup:
         page.get_by_role("link", name="sign in again in a new tab").click()
     popup.value.locator("[name=login]").fill("admin")
