@@ -80,6 +80,11 @@ RULES = {
     "RestoreFailed": _rule(_AT_RISK, _FLEET, "has|have not been restored after change {}", r"change (\d+)"),
     "SlurmGraceOver": _rule(_AT_RISK, _FLEET, "runs|run Slurm {}, which AWS may suspend at any time", _SLURM),
     UPDATES_BLOCKED: _rule(Harm.WARNING, _CLUSTER, "cannot be updated"),
+    "NodeDrained": _rule(Harm.WARNING, _CLUSTER, "has|have nodes out of service"),
+    "CapacityBlockUnused": _rule(
+        Harm.WARNING, _CLUSTER, "has|have a Capacity Block that is paid for but unused"
+    ),
+    "CapacityBlockTooSmall": _rule(_UPKEEP, _FLEET, "has|have a maximum above the size of a Capacity Block"),
     "StuckInTransition": _rule(Harm.WARNING, _CLUSTER, "has|have been in transition for over 30 minutes"),
     "SeveralDefaultQueues": _rule(Harm.WARNING, _FLEET, "has|have more than one default queue"),
     "SlurmEndOfLife": _rule(Harm.WARNING, _FLEET, "runs|run Slurm {}, which is past its end of life", _SLURM),
@@ -334,7 +339,7 @@ def _explains(cause: Member, effect: Member) -> bool:
         return effect.code == NO_CAPACITY and "has a maximum of 0" in effect.message
     if cause.parent_id is None:
         # A child's failed status has a cause of its own, unless it is the same as its cluster's.
-        is_down = cause.code in (SUSPENDED, "DELETE_FAILED")
+        is_down = cause.code in (SUSPENDED, "DELETE_FAILED") and effect.parent_id is not None
         return is_down and (effect.code in (cause.code, NO_CAPACITY) or lacks_nodes)
     if lacks_nodes or (effect.rule is _ERROR_INFO and cause.code == SUSPENDED):
         return effect.resource_id == cause.resource_id

@@ -57,11 +57,11 @@ def test_problems_are_grouped_by_cause_and_ranked_by_harm(incidents, sandbox, se
 
 
 def test_a_suspended_cluster_explains_its_children(incidents, sandbox):
-    cluster = sandbox.add_cluster("teaching", status="SUSPENDED")
+    cluster = sandbox.add_cluster("teaching", status="SUSPENDED", errorInfo=[ERROR | {"code": "SUSPENDED"}])
     group = sandbox.add_node_group(cluster, "compute", status="SUSPENDED", errorInfo=[ERROR])
     sandbox.add_queue(cluster, "class", [group], status="SUSPENDED")
     (incident,) = incidents()
-    assert (incident["title"], len(incident["problems"])) == ("Cluster teaching is suspended", 4)
+    assert (incident["title"], len(incident["problems"])) == ("Cluster teaching is suspended", 5)
 
 
 def test_the_reason_that_a_group_lacks_nodes_leads_its_incident(incidents, sandbox):
