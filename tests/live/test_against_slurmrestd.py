@@ -79,7 +79,8 @@ def test_jobs_and_nodes_are_read_from_a_real_slurmrestd(real, slurm_view, live):
     seen = panels["slurm"]
     assert (seen["running"], seen["pending"], seen["groups"]) == (1, 1, {"compute": 1})
     [queue] = seen["queues"]
-    assert (queue["name"], queue["reasons"]) == ("batch", [{"reason": "JobHeldUser", "jobs": 1}])
+    [reason] = queue["reasons"]
+    assert (queue["name"], reason["reason"], reason["jobs"]) == ("batch", "JobHeldUser", 1)
     assert seen["nodes"] == [{"name": "compute-3", "states": ["DRAIN"], "reason": "Bad <DIMM>"}]
     assert seen["node_states"] == {"starting": 2, "out of service": 1}
 

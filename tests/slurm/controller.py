@@ -27,11 +27,16 @@ class Start:
 
 def start(slurm, scope, settings):
     pairs = {each: [] for each in Scope} | {scope: [f"{name}={value}" for name, value in settings.items()]}
-    with _controller(slurm, pairs[Scope.CLUSTER], pairs[Scope.NODE_GROUP], pairs[Scope.QUEUE]) as (
-        outcome,
-        _,
-    ):
-        return outcome
+    # Slurm names a value that it refuses. But 24.11 with NO_FAIR_TREE and no accounting database dies
+    # without a word in some starts, and runs in the others.
+    for _attempt in range(15):
+        with _controller(slurm, pairs[Scope.CLUSTER], pairs[Scope.NODE_GROUP], pairs[Scope.QUEUE]) as (
+            outcome,
+            _,
+        ):
+            if outcome.running or outcome.complaints:
+                break
+    return outcome
 
 
 @contextmanager

@@ -78,7 +78,7 @@ def test_what_stops_the_controller_is_refused_and_what_it_takes_is_not(slurm, re
     [
         ("PreemptType=preempt/partition_prio PreemptMode=REQUEUE", "starts, not refused"),
         ("PreemptType=preempt/partition_prio PreemptMode=SUSPEND,GANG", "starts, not refused"),
-        ("PreemptType=preempt/partition_prio PreemptMode=CANCEL,PRIORITY", "starts, not refused"),
+        ("PreemptType=preempt/partition_prio PreemptMode=CANCEL,GANG", "starts, not refused"),
         ("PreemptType=partition_prio PreemptMode=REQUEUE", "exits, refused"),
         ("PreemptType=preempt/partition_prio PreemptMode=OFF", "exits, refused"),
         ("PreemptType=preempt/job_prio PreemptMode=REQUEUE", "exits, refused"),

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pcsdash.filters.bench.arguments import Setting
 from pcsdash.filters.bench.catalogue import DISTURBS, Option, catalogue, option_variables
 from pcsdash.filters.bench.result import Undecidable
-from pcsdash.filters.bench.spelling import SPELLERS, Refused, Typed, Unmodelled, Value
+from pcsdash.filters.bench.spelling import SPELLERS, Refused, Typed, Unmodelled, Value, mail_accumulates
 from pcsdash.filters.bench.submission import Submission, SubmissionError
 
 DEFAULT_FOLDER = "/home/user"
@@ -49,8 +49,8 @@ class Options:
     def assign(self, option: Option, text: str | None) -> None:
         text = text if option.takes_value else None
         typed = Typed(option.name, text, self._value(option), self.submission, self.folder)
-        # Mail types accumulate, so after one is refused, Slurm refuses every later one.
-        if option.kind == "mail" and option.name in self.spoilt:
+        # Where mail types accumulate, after one is refused, Slurm refuses every later one.
+        if option.kind == "mail" and option.name in self.spoilt and mail_accumulates(typed.version):
             raise typed.refused
         try:
             self._values[option.slot] = SPELLERS[option.kind](typed)

@@ -7,7 +7,7 @@ refuse the value, and returns `Unmodelled` if the bench does not know Slurm's re
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from pcsdash.filters.bench.submission import REFERENCE_SLURM, Submission
@@ -136,14 +136,21 @@ _MAIL_TYPES = (
 )
 
 
+def mail_accumulates(version: str) -> bool:
+    """Whether a later --mail-type adds to an earlier one, instead of replacing it."""
+    return not at_least(version, "26.05")
+
+
 def _mail(typed: Typed) -> Value:
     asked = set((typed.text or "").upper().split(","))
     if asked.isdisjoint({*_MAIL_TYPES, "ALL", "NONE"}):
         raise typed.refused
+    if isinstance(typed.previous, Unmodelled) and not mail_accumulates(typed.version):
+        typed = replace(typed, previous="NONE")
     if not isinstance(typed.previous, str) or ("NONE" in asked and len(asked) > 1):
         return Unmodelled(typed.text or "")
-    # Mail types accumulate: a later --mail-type never removes one.
-    asked |= {*typed.previous.split(","), *(_MAIL_TYPES[1:7] if "ALL" in asked else ())}
+    earlier = typed.previous.split(",") if mail_accumulates(typed.version) else ()
+    asked |= {*earlier, *(_MAIL_TYPES[1:7] if "ALL" in asked else ())}
     return ",".join(name for name in _MAIL_TYPES if name in asked) or "NONE"
 
 

@@ -165,7 +165,12 @@ SETTINGS = (
     _setting("PreemptExemptTime", TIME, "How long a job runs before it can be preempted."),
     _setting(
         "PreemptMode",
-        Flags("OFF CANCEL GANG PRIORITY REQUEUE SUSPEND WITHIN", closed=True, synonyms="CLUSTER ON"),
+        Flags(
+            "OFF CANCEL GANG PRIORITY REQUEUE SUSPEND WITHIN",
+            closed=True,
+            synonyms="CLUSTER ON",
+            since={"PRIORITY": "25.05"},
+        ),
         "What happens to a preempted job.",
     ),
     _setting(

@@ -44,6 +44,8 @@ def read(lines: list[str], scope: Scope, resource_name: str = "") -> list[Entry]
     parsed = list(_parsed(lines, scope))
     names = {line.first_name for line in parsed if not line.subject}
     is_file = any(map(_ONLY_IN_FILES.fullmatch, names)) or sum(map(is_unlisted, names)) >= _MANY_UNLISTED
+    is_printed = scontrol.has_records(lines)
+    is_file = is_file and not is_printed
     _extend_subjects(parsed, scope, is_file)
     about_nodes = scope in (Scope.QUEUE, Scope.NODE_GROUP)
     own, left_out = [], []
@@ -61,7 +63,6 @@ def read(lines: list[str], scope: Scope, resource_name: str = "") -> list[Entry]
         homes = _SUBJECTS[other.subject[0].lower()] or (Scope.NODE_GROUP,)
         cause = f"a {other.subject[0]} line holds {homes[0].label} settings, not {scope.label} ones."
         raise PasteError(other.number, cause)
-    is_printed = scontrol.has_records(lines)
     entries = [_entry(line, scope, is_file or is_printed) for line in _for_one(own, scope, resource_name)]
     return [*entries, Entry(1, [], left_out)]
 

@@ -81,7 +81,6 @@ def test_generated_times_and_sizes_get_slurms_spelling_and_verdict(compare, time
         (script(setup_defaults='options.partition, options.time, options.qos = "p", 9, "q"'), "accepted"),
         (script(setup_defaults="return slurm.ERROR"), "rejected"),
         (script(setup_defaults='error("oops")'), "accepted"),
-        (script(setup_defaults='options["mail-type"] = "done"'), "rejected"),
         (script(top="#!/usr/bin/lua"), "accepted"),
         (script("return -1").replace("\n", "\r\n"), "rejected"),
         (script(top="-- 作业过滤器"), "accepted"),
@@ -180,6 +179,12 @@ def test_every_unset_option_reads_as_it_does_in_slurm(compare, slurm, command):
 
     assert {"account", "pty", "wrap"} < set(names)
     assert compare(source, command) == "accepted"
+
+
+def test_a_refused_mail_type_spoils_the_users_own_only_before_26_05(compare, slurm):
+    verdict = compare(script(setup_defaults='options["mail-type"] = "done"'), "sbatch --mail-type=end")
+
+    assert verdict == ("rejected" if slurm.version < "26.05" else "accepted")
 
 
 def test_the_slurm_table_has_the_same_numbers(compare, slurm):
