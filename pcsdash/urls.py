@@ -13,6 +13,7 @@ PAGE_FAMILIES = (
     "changes.views",
     "editing",
     "filters",
+    "live.capacity",
     "live.views",
     "metrics",
     "overview",

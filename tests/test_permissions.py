@@ -132,6 +132,7 @@ def first_account(sandbox, account, other_account, sync, work, admin, make_user)
     shared = {
         "case": script.cases.create(name="plain", expected="accepted").pk,
         "discovery": start_discovery("pcsdash", actor="cli").pk,
+        "job": "1",
         "number": version.number,
         "picker": next(iter(Picker)).value,
         "position": change.steps.get().position,

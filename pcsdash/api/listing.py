@@ -65,11 +65,11 @@ def filtered(request: HttpRequest, filter_set: Any, rows: QuerySet[M], **typed: 
     return passed
 
 
-def parameters(filter_set: Any = None, typed: Collection[str] = ()) -> dict[str, Any]:
+def parameters(filter_set: Any = None, typed: Collection[str] = (), *, paged: bool = True) -> dict[str, Any]:
     """The `openapi_extra` of a list: its paging and its filters. ninja describes the `typed` ones itself."""
     filters = filter_set.base_filters if filter_set else {}
     described = [_filter_parameter(name, each) for name, each in filters.items() if name not in typed]
-    paging = [_query_parameter(name, text) for name, text in _PAGING.items()]
+    paging = [_query_parameter(name, text) for name, text in _PAGING.items() if paged]
     return {"parameters": described + paging}
 
 

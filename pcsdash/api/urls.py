@@ -21,6 +21,7 @@ ROUTERS = (
     "reports",
     "filters",
     "live",
+    "capacity",
 )
 
 # ninja's documentation page loads scripts from another host, so `web.people.api_reference` replaces it.

@@ -1,6 +1,7 @@
 """An account's quotas in a region, and the sizes of the instance types that count against them."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from pcsdash.aws.calls import Place, call, pages
 from pcsdash.aws.errors import AwsError
@@ -34,14 +35,17 @@ def read_quotas(
 def _value(place: Place, code: str) -> float | None:
     quota = {"ServiceCode": "pcs" if code == CLUSTER_QUOTA else "ec2", "QuotaCode": code}
     # A quota that was never changed may have no applied value.
-    for read in (
-        lambda: call(place, "servicequotas:GetServiceQuota", **quota),
-        lambda: call(place, "servicequotas:GetAWSDefaultServiceQuota", **quota),
-    ):
-        try:
-            if (value := read().get("Quota", {}).get("Value")) is not None:
-                return float(value)
-        except AwsError as error:
-            if error.code != "NoSuchResourceException":
-                raise
-    return None
+    applied = _value_in(lambda: call(place, "servicequotas:GetServiceQuota", **quota))
+    if applied is not None:
+        return applied
+    return _value_in(lambda: call(place, "servicequotas:GetAWSDefaultServiceQuota", **quota))
+
+
+def _value_in(read: Callable[[], dict[str, Any]]) -> float | None:
+    try:
+        value: float | None = read().get("Quota", {}).get("Value")
+    except AwsError as error:
+        if error.code == "NoSuchResourceException":
+            return None
+        raise
+    return value

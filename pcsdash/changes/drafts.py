@@ -13,7 +13,7 @@ from pcsdash.access.models import User
 from pcsdash.audit.log import transaction
 from pcsdash.aws.credentials import Patience
 from pcsdash.aws.errors import AwsError
-from pcsdash.changes import freezes, images, memory, plugins
+from pcsdash.changes import freezes, images, memory, plugins, quotas
 from pcsdash.changes.journal import log_change
 from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.situations import situation_of
@@ -66,7 +66,7 @@ def draft_updates(
 
 def check_with_aws(steps: Sequence[Step]) -> None:
     """The part of a preview that asks AWS about what the steps name."""
-    for check in (images.check_steps, memory.check_steps, plugins.check_steps):
+    for check in (images.check_steps, memory.check_steps, plugins.check_steps, quotas.check_steps):
         check(steps)
 
 

@@ -90,7 +90,9 @@ def read_log(
             renew()
     records.sort(key=lambda record: record.time)
     is_behind = len(records) == RECORDS_PER_READ
-    cursor = max(before["cursor"], records[-1].time if is_behind else int((now - _LATENESS).timestamp()))
+    cursor = max(before["cursor"], int((now - _LATENESS).timestamp()))
+    if is_behind:  # It always moves, even if all the records are from one millisecond.
+        cursor = max(records[-1].time, round(before["cursor"] + 0.001, 3))
     settled = _added(_GROUPS.validate_python(before["settled"]), [r for r in records if r.time < cursor])
     current = _added(deepcopy(settled), [r for r in records if r.time >= cursor])
     return {

@@ -19,11 +19,13 @@ from pcsdash.celery import QUEUES
 from pcsdash.fleet.health import silent_queues, store_call_counts
 from pcsdash.fleet.models import CallCount, Location, Problem, Resource
 from pcsdash.web.guard import public
+from pcsdash.web.live.metrics import capacity_metrics
 
 
 class Fleet(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from (_resources(), _problems(), _sync_age(), *_calls(), _workers(), _alert_failures())
+        yield from capacity_metrics()
 
 
 @public

@@ -10,6 +10,8 @@ from pcsdash.alerts.messages import TOPICS, messages_for
 from pcsdash.audit.models import Event
 from pcsdash.changes.models import Step
 from pcsdash.fleet.models import Evidence, Resource
+from pcsdash.live import surveys
+from pcsdash.live.models import Survey, Topic
 from pcsdash.sandbox.catalogue import AMI, BROKEN_AMI
 from tests.support.changes import FILTER_ON, states
 from tests.support.gates import poll
@@ -212,3 +214,22 @@ def test_over_rest_the_gate_is_off_unless_asked_for(desk, groups):
     assert "soak time" in desk.do("apply", planned, 422, acknowledge=True, soak_seconds=-1)["detail"]
     change = desk.carry_out(planned)
     assert (change["state"], change["soak_seconds"], gates(change)) == ("succeeded", 0, [None, None])
+
+
+@pytest.mark.parametrize(
+    ("error", "state", "seen"),
+    [
+        ("", "passed", "finished booting, according to the scaling log"),
+        ("LAUNCH_ERROR", "failed", "EC2 could not launch"),
+        ("INSUFFICIENT_CAPACITY", "waiting", "No capacity for"),
+    ],
+)
+def test_the_scaling_log_decides_without_the_soak(desk, groups, sandbox, follow, error, state, seen):
+    (arn,) = groups(1, scaling=(0, 4))
+    sandbox.add_log_delivery(Resource.objects.get(arn=arn).cluster_arn, "PCS_SCALING_LOGS")
+    sandbox.set_boot(arn, "never" if error else "normal", error)
+    surveys.tidy()
+    surveys.take(Survey.objects.get(topic=Topic.LOGS).key)
+    change = follow(desk.run(arn, {"scalingConfiguration": {"minInstanceCount": 3}}, soak_seconds=SOAK))
+    gate = change["steps"][0]["gate"]
+    assert (gate["state"], seen in gate["detail"]) == (state, True)

@@ -1,6 +1,7 @@
 """The readers against moto, whose authors read AWS's documentation apart from the sandbox's."""
 
 import base64
+import json
 from datetime import UTC, datetime, timedelta
 
 import boto3
@@ -15,6 +16,9 @@ from pcsdash.aws.credentials import Login
 from pcsdash.aws.errors import NotFound, Refused
 from pcsdash.aws.instances import list_instances
 from pcsdash.aws.logs import list_sources
+from pcsdash.aws.quotas import read_sizes
+from pcsdash.aws.reservations import reservation_named_by
+from pcsdash.aws.scaling_log import Transition, read_console, read_transitions
 
 REGION = "us-east-1"
 PLACE = Place(Login(REGION), REGION)
@@ -113,3 +117,32 @@ def test_a_delivery_joins_a_clusters_source_to_its_target(client):
     source.service, source.resource_arns, source.log_type = "pcs", [CLUSTER], "PCS_SCALING_LOGS"
     [found] = list_sources(PLACE)
     assert (found.cluster_arn, found.log_type, found.targets) == (CLUSTER, "PCS_SCALING_LOGS", [target])
+
+
+def test_a_scaling_log_is_read_from_a_cursor_and_from_its_own_stream_only(client):
+    logs, now = client("logs"), int(datetime.now(UTC).timestamp())
+    record = {"compute_node_group_id": "pcs_g", "status_code": "LAUNCH_FAILED", "reason_code": "LAUNCH_ERROR"}
+    logs.create_log_group(logGroupName="pcs")
+    for cluster, message in (("pcs_a", json.dumps(record)), ("pcs_b", "plain text")):
+        stream = {"logGroupName": "pcs", "logStreamName": f"AWSLogs/PCS/{cluster}/node_lifecycle.log"}
+        logs.create_log_stream(**stream)
+        events = [{"timestamp": (now - age) * 1000, "message": message} for age in (60, 30)]
+        logs.put_log_events(**stream, logEvents=events)
+    found = list(read_transitions(PLACE, "pcs", "pcs_a", now - 30))
+    assert found == [Transition(now - 30, *record.values())]
+    with pytest.raises(Refused, match="is not JSON"):
+        list(read_transitions(PLACE, "pcs", "pcs_b", 0))
+
+
+def test_sizes_consoles_and_a_templates_reservation_are_read(client):
+    """moto has no capacity reservations, and no quotas for EC2 or PCS."""
+    ec2 = client("ec2")
+    assert read_sizes(PLACE, ["p4d.24xlarge"]) == {"p4d.24xlarge": {"vcpus": 96, "gpus": 8}}
+    (instance,) = ec2.run_instances(ImageId="ami-12345678", MinCount=1, MaxCount=1)["Instances"]
+    assert "Linux version" in read_console(PLACE, instance["InstanceId"])
+    assert read_console(PLACE, "i-0123456789abcdef0") == ""
+    data = {
+        "CapacityReservationSpecification": {"CapacityReservationTarget": {"CapacityReservationId": "cr-1"}}
+    }
+    made = ec2.create_launch_template(LaunchTemplateName="block", LaunchTemplateData=data)["LaunchTemplate"]
+    assert reservation_named_by(PLACE, made["LaunchTemplateId"], "1") == "cr-1"

@@ -120,6 +120,7 @@ def addresses():
         f"/baselines/{Baseline.objects.get(tag='env=prod').pk}/",
         "/baselines/new/queues/",
         "/versions/",
+        "/capacity/",
         "/node-groups/images/",
         "/node-groups/images/replace/?old=ami-0a1b2c3d4e5f62511",
         "/filters/",

@@ -19,6 +19,8 @@ _JOBS = [
     ("ml-training/queues/train", "ml-training/gpu-h100", "pretrain", 9, None),
     ("ml-training/queues/finetune", "ml-training/gpu-l40s", "finetune", 5, None),
     ("ml-training/queues/finetune", "ml-training/gpu-l40s", "sweep", 12, "AssocGrpGRES"),
+    ("ml-training/queues/finetune", "ml-training/gpu-l40s", "distil", 2, "JobHeldUser"),
+    ("ml-training/queues/next", "ml-training/gpu-next", "pretrain-v2", 4, "ReqNodeNotAvail"),
     ("cfd-prod/queues/solve", "cfd-prod/hpc7a", "wing-transient", 14, None),
     ("cfd-prod/queues/solve", "cfd-prod/hpc7a", "nacelle-steady", 4, "Licenses"),
     ("eda-regression/queues/regress", "eda-regression/spot", "nightly", 22, None),
@@ -33,6 +35,7 @@ _LOGS = {
         "PCS_SCALING_LOGS",
     ],
     "ml-training": ["PCS_SCHEDULER_LOGS"],
+    "cryo-em": ["PCS_SCALING_LOGS"],
     "cfd-prod": ["PCS_SCHEDULER_LOGS", "PCS_SCALING_LOGS"],
     "structures-prod": ["PCS_SCHEDULER_LOGS", "PCS_SCHEDULER_AUDIT_LOGS"],
 }
@@ -56,11 +59,27 @@ def enliven(sandbox: Sandbox, arns: dict[str, str]) -> None:
     for cluster, log_types in _LOGS.items():
         for log_type in log_types:
             sandbox.add_log_delivery(arns[cluster], log_type)
+    _run_short_of_capacity(sandbox, arns)
     sandbox.add_log_delivery(arns["cfd-prod"], "PCS_JOBCOMP_LOGS", "arn:aws:s3:::example-hpc-logs")
     sandbox.add_bucket(_BUCKET, {"policy.star": _POLICY, "mount-fsx-lustre.sh": b"#!/bin/sh\n"})
     for name, arn in arns.items():
         if "/" not in name:
             _invent_history(sandbox, arn)
+
+
+def _run_short_of_capacity(sandbox: Sandbox, arns: dict[str, str]) -> None:
+    """Failed launches, a low quota, and Capacity Blocks that are ending, too small, unused and expired."""
+    earlier = (now() - timedelta(minutes=10 * number) for number in range(1, 13))
+    sandbox.log_scaling(arns["cryo-em/gpu"], "LAUNCH_FAILED", "INSUFFICIENT_CAPACITY", *earlier)
+    sandbox.set_quota("L-DB2E81BA", 256, region="us-west-2")
+    today = now().replace(hour=11, minute=30, second=0, microsecond=0)
+    for group, size, starts, ends in (
+        ("ml-training/gpu-h100", 8, -26, 2),
+        ("ml-training/gpu-next", 4, 2, 30),
+        ("cfd-prod/surrogate", 2, -3, 11),
+        ("cfd-staging/surrogate", 2, -9, -2),
+    ):
+        sandbox.add_capacity_block(arns[group], size, today + timedelta(starts), today + timedelta(ends))
 
 
 def _leave_half_replaced(sandbox: Sandbox, group_arn: str) -> None:

@@ -41,6 +41,7 @@ def populate(sandbox: Sandbox, *, large: bool = False) -> list[DemoAccount]:
         behaviour.replacement_seconds = 90
         behaviour.termination_seconds = 10
         behaviour.churn_seconds = 240
+        behaviour.launch_retry_seconds = 600
         behaviour.failed_boot_seconds = 20
         behaviour.trail_delay_seconds = 20
         behaviour.trail_calls_per_second = 2

@@ -90,6 +90,7 @@ research:
             healthMonitoring: {mode: STANDARD}
             deepHealthChecks: {onStart: {profile: QUICK, repairAction: REPLACE}}
         gpu-l40s: {instance_types: [g6e.4xlarge], scaling: [0, 24], amiId: *ami-2605, scaleDownIdleTimeInSeconds: 120}
+        gpu-next: {instance_types: [p5.48xlarge], scaling: [0, 6], amiId: *ami-2605}
         # Wrong: its instance profile did not exist yet.
         gpu-b200:
           instance_types: [p6-b200.48xlarge]
@@ -100,6 +101,7 @@ research:
           errorInfo: [{code: IamInstanceProfileNotFound, message: Instance Profile AWSPCS-b200 cannot be found.}]
       queues:
         train: {groups: [gpu-h100], settings: {Topology: network-tree, MaxTime: "14-00:00:00"}}
+        next: {groups: [gpu-next]}
         finetune: {groups: [gpu-l40s], settings: {Default: "YES", MaxTime: "12:00:00"}}
 
     cryo-em:
@@ -144,6 +146,7 @@ engineering:
         login: {<<: *login, scaling: [2, 2]}
         hpc7a: {instance_types: [hpc7a.96xlarge], scaling: [6, 256], settings: {Features: efa}}
         viz: {instance_types: [g6.4xlarge], scaling: [0, 6]}
+        surrogate: {instance_types: [p4d.24xlarge], scaling: [0, 2]}
       queues:
         solve: {groups: [hpc7a], settings: {Default: "YES", MaxTime: "3-00:00:00", OverSubscribe: EXCLUSIVE}}
         viz: {groups: [viz], settings: {MaxTime: "08:00:00"}}
@@ -162,6 +165,7 @@ engineering:
       groups:
         login: *login
         compute: {instance_types: [hpc7a.96xlarge], scaling: [0, 8]}
+        surrogate: {instance_types: [p4d.24xlarge], scaling: [0, 2]}
       queues:
         solve: *batch
 

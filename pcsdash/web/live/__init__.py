@@ -1,1 +1,1 @@
-"""The pages of checklists, and the live panels of other pages."""
+"""The pages of capacity and of checklists, and the live panels of other pages."""

@@ -1,8 +1,8 @@
-"""The geometry of a cluster's capacity chart, which `live/_capacity.html` draws."""
+"""The geometry of the charts that `live/_capacity.html` and `live/_bars.html` draw."""
 
 import math
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from itertools import pairwise
 
 from pcsdash.aws.capacity import PERIOD_SECONDS
@@ -10,6 +10,7 @@ from pcsdash.live.panels import ChangeMark
 from pcsdash.live.readers import CAPACITY_SPAN
 
 LEFT, RIGHT, TOP, BOTTOM = 40, 712, 22, 150
+_BARS_LEFT, _BARS_RIGHT = 50, 490
 _TICK_SECONDS = 4 * 3600
 
 Point = dict[str, float]
@@ -65,6 +66,54 @@ def chart_of(points: list[Point], marks: list[ChangeMark], now: datetime) -> Cha
         latest=points[-1],
         peak=max(point["actual"] for point in points),
     )
+
+
+@dataclass(frozen=True)
+class Bar:
+    x: int  # of its middle
+    top: int
+    busy: str  # the paths of its two parts
+    idle: str
+    mark: str
+    label: str
+    words: str
+
+
+@dataclass(frozen=True)
+class Bars:
+    bars: list[Bar]
+    levels: list[tuple[int, int]]
+
+
+def bars_of(days: list[tuple[str, float | None, float | None, bool]]) -> Bars:
+    """Each day has its ISO date, its hours, the idle ones among them, and whether some data is missing."""
+    ceiling, step = (
+        _ceiling(max(hours or 0 for _, hours, _, _ in days)),
+        (_BARS_RIGHT - _BARS_LEFT) / len(days),
+    )
+    half, labelled = round(step * 0.35), math.ceil(len(days) / 7)
+
+    def y(value: float) -> int:
+        return round(BOTTOM - (BOTTOM - TOP) * value / ceiling)
+
+    bars = []
+    for number, (day, hours, idle, has_gaps) in enumerate(days):
+        x, name = round(_BARS_LEFT + step * (number + 0.5)), f"{date.fromisoformat(day):%-d %b}"
+        top, split = y(hours or 0), y(max((hours or 0) - (idle or 0), 0))
+        words = f"{name}: no data" if hours is None else f"{name}: {hours:,.0f} hours"
+        words += f", {idle / hours:.0%} idle" if hours and idle is not None else ""
+        bars.append(
+            Bar(
+                x,
+                top,
+                busy=f"M{x - half},{BOTTOM}V{split}H{x + half}V{BOTTOM}Z",
+                idle=f"M{x - half},{split}V{top}H{x + half}V{split}Z",
+                mark="?" if hours is None else "*" if has_gaps else "",
+                label="" if (len(days) - 1 - number) % labelled else name,
+                words=f"{words}, with some data missing" if has_gaps and hours is not None else words,
+            )
+        )
+    return Bars(bars, [(y(level), level) for level in (0, ceiling // 2, ceiling)])
 
 
 def _ceiling(peak: float) -> int:

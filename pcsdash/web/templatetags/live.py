@@ -15,6 +15,7 @@ from pcsdash.access.models import User
 from pcsdash.changes.models import Change
 from pcsdash.fleet.models import Resource
 from pcsdash.live import jobs, panels
+from pcsdash.live.launch_panel import launch_panel
 from pcsdash.live.models import Checklist, Topic
 from pcsdash.pcs.kinds import Kind
 from pcsdash.web.live.chart import chart_of
@@ -48,6 +49,15 @@ def queue_jobs(queue: Resource, counted: dict[str, Any]) -> dict[str, Any] | Non
 def group_live(group: Resource) -> dict[str, Any]:
     found = panels.group_panel(group)
     return vars(found) | _freshness([found.reading])
+
+
+@register.simple_tag
+def launches_of(resource: Resource) -> dict[str, Any]:
+    found = launch_panel(resource)
+    return vars(found) | {
+        "has_failures": any(group.failures for group in found.groups),
+        "has_reserved": any(group.is_reserved for group in found.groups),
+    }
 
 
 @register.simple_tag

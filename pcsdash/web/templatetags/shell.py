@@ -54,6 +54,7 @@ ENTRIES = (
     Entry("Fleet", "Clusters", "server-2", "cluster-list"),
     Entry("Fleet", "Node groups", "cpu", "node-group-list"),
     Entry("Fleet", "Queues", "stack-2", "queue-list"),
+    Entry("Fleet", "Capacity", "server", "capacity"),
     Entry("Configuration", "Compare", "columns", "compare"),
     Entry("Configuration", "Baselines", "target", "baseline-list"),
     Entry("Configuration", "Versions", "versions", "version-list", tabs=_VERSION_TABS),
