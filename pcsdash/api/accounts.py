@@ -93,7 +93,7 @@ class MemberOut(Schema):
     name: str
     outcome: Member.Outcome
     regions: list[str] = Field(description="Those that have clusters")
-    detail: str = Field(description="Why it was refused, or which regions could not be searched")
+    detail: str = Field(description="Why it was refused, or which regions were not searched or added")
 
 
 class DiscoveryOut(Schema):

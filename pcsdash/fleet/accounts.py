@@ -16,11 +16,12 @@ from pcsdash import threads
 from pcsdash.access.models import Account, Role, User
 from pcsdash.access.scope import require
 from pcsdash.audit.log import log, transaction
+from pcsdash.audit.models import Event, Outcome
 from pcsdash.aws.credentials import Login, forget, identity_of
 from pcsdash.aws.errors import AwsError, BadCredentials, Denied
 from pcsdash.fleet.models import Location
 from pcsdash.fleet.problems import resolve_all
-from pcsdash.pcs.edits import Edit
+from pcsdash.pcs.edits import Edit, load_edits
 from pcsdash.pcs.regions import is_region, partition_of
 from pcsdash.refusals import Invalid, WrongState, checked_text
 
@@ -96,6 +97,22 @@ def remove_account(account: Account, *, actor: User | str) -> None:
         _remove_locations(account.locations.all())
         log("account.removed", f"Removed account {account}", actor=actor, about=account.subject)
         account.delete()
+
+
+def was_removed(account_id: str) -> bool:
+    """Whether an admin has ever removed the account. Only the audit log remembers."""
+    return _events(account_id, "account.removed").exists()
+
+
+def removed_regions(account_id: str) -> set[str]:
+    """The regions that an admin has ever removed from the account, whether or not it has them again."""
+    diffs = _events(account_id, "account.changed").values_list("diff", flat=True)
+    edits = [edit for diff in diffs for edit in load_edits(diff) if edit.path == ("regions",)]
+    return {region for edit in edits for region in edit.before or () if region not in edit.after}
+
+
+def _events(account_id: str, action: str) -> QuerySet[Event]:
+    return Event.objects.filter(account_id=account_id, action=action, outcome=Outcome.OK)
 
 
 def identify(login: Login) -> str:

@@ -1,11 +1,12 @@
 """Finding an organization's clusters, and adding their accounts read-only.
 
 A run lists the accounts, and then tries a few in each turn, so that no task is long and another worker can
-continue it. It only ever adds accounts and regions.
+continue it. It only ever adds accounts and regions, and none that needs an admin's decision.
 """
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import timedelta
 from typing import Any
@@ -24,8 +25,16 @@ from pcsdash.aws.errors import AwsError, Denied, RegionDisabled
 from pcsdash.aws.organizations import active_accounts
 from pcsdash.aws.pcs import count_clusters
 from pcsdash.aws.role_template.options import check_text
-from pcsdash.fleet.accounts import add_account, change_account, checked_admin, checked_regions, identify
-from pcsdash.fleet.models import Discovery, Member
+from pcsdash.fleet.accounts import (
+    add_account,
+    change_account,
+    checked_admin,
+    checked_regions,
+    identify,
+    removed_regions,
+    was_removed,
+)
+from pcsdash.fleet.models import Discovery, Member, Problem
 from pcsdash.fleet.problems import Finding, reconcile_alarms
 from pcsdash.refusals import Invalid, Refusal, WrongState, checked_text
 from pcsdash.text import storable
@@ -76,7 +85,6 @@ def start_discovery(
         "external_id": external_id,
         "management_account": texts["management_account"],
         "region": checked_regions([region])[0],
-        "found": {},
         # A worker that is in the middle of the run before this one loses its lease.
         "lease": None,
         "leased_until": None,
@@ -102,7 +110,7 @@ def remove_discovery(discovery: Discovery, *, actor: User | str) -> None:
     with transaction():
         log("discovery.removed", f"Removed discovery of {discovery}", actor=actor)
         discovery.delete()
-    _report_failures()
+    report_problems()
 
 
 def take_turn(pk: int) -> bool:
@@ -123,7 +131,7 @@ def take_turn(pk: int) -> bool:
     else:
         next_run = discovery.started_at + timedelta(days=1) if discovery.daily else None
         discovery.release(ended_at=timezone.now(), due_at=next_run)
-        _report_failures()
+        report_problems()
     return True
 
 
@@ -160,14 +168,12 @@ def _try_members(discovery: Discovery, members: list[Member], pool: ThreadPoolEx
             member.detail = _unread(counts)
             if not any(isinstance(it, int) for it in counts.values()):
                 raise WrongState(member.detail)
-            member.outcome = _connect(discovery, member)
+            member.outcome, note = _connect(discovery, member)
+            member.detail = f"{note} {member.detail}".strip()
         except Refusal as refusal:
             member.outcome, member.detail = Outcome.REFUSED, str(refusal)
-        found = discovery.found
-        if member.outcome != Outcome.REFUSED:
-            found[member.aws_id] = sorted({*found.get(member.aws_id, ()), *member.regions})
         with transaction():
-            discovery.renew(found=found)
+            discovery.renew()
             member.detail = storable(member.detail)
             member.save()
 
@@ -192,19 +198,46 @@ def _unread(counts: Counts) -> str:
     )
 
 
-def _connect(discovery: Discovery, member: Member) -> Member.Outcome:
-    account = Account.objects.filter(pk=member.aws_id).first()
-    had = list(account.locations.values_list("region", flat=True)) if account else []
-    new = [it for it in member.regions if it not in had and it not in discovery.found.get(member.aws_id, ())]
-    if not new:
-        return Outcome.UNCHANGED if account or member.regions else Outcome.EMPTY
-    if account:
-        change_account(account, actor=discovery.actor, regions=had + new)
-        return Outcome.EXTENDED
+def _connect(discovery: Discovery, member: Member) -> tuple[Member.Outcome, str]:
+    """Add what is new. Returns the outcome, and why any region with clusters was not added."""
+    if account := Account.objects.filter(pk=member.aws_id).first():
+        return _extend(account, member.regions, discovery.actor)
+    if not member.regions:
+        return Outcome.EMPTY, ""
+    if was_removed(member.aws_id):
+        role = discovery.login(member.aws_id).role_arn
+        return (
+            Outcome.REMOVED,
+            f"An admin removed this account. To connect it again, add it with the role {role}.",
+        )
     login = discovery.login(member.aws_id)
     credentials = {"profile": login.profile, "role_arn": login.role_arn, "external_id": login.external_id}
-    add_account(_free_name(member), new, actor=discovery.actor, home_region=login.region, **credentials)
-    return Outcome.ADDED
+    add_account(
+        _free_name(member), member.regions, actor=discovery.actor, home_region=login.region, **credentials
+    )
+    return Outcome.ADDED, ""
+
+
+def _extend(account: Account, regions: list[str], actor: str) -> tuple[Member.Outcome, str]:
+    had = list(account.locations.values_list("region", flat=True))
+    new, removed = _unconnected(account, regions)
+    note = f"An admin removed {', '.join(removed)}. To undo that, edit the account." if removed else ""
+    if not new:
+        return Outcome.REMOVED if removed else Outcome.UNCHANGED, note
+    # These switches cover all of an account's regions, and the admin who set them did not know of this one.
+    if account.writable or account.slurm_view:
+        effect = "allow changes" if account.writable else "read the clusters' JWT keys"
+        held = f"Edit the account to add {', '.join(new)}, which will also {effect} there."
+        return Outcome.HELD, f"{held} {note}"
+    change_account(account, actor=actor, regions=had + new)
+    return Outcome.EXTENDED, note
+
+
+def _unconnected(account: Account, regions: list[str]) -> tuple[list[str], list[str]]:
+    """Of these regions, those that the account has never had, and those that an admin removed."""
+    missing = set(regions) - set(account.locations.values_list("region", flat=True))
+    removed = missing & removed_regions(account.pk) if missing else set()
+    return sorted(missing - removed), sorted(removed)
 
 
 def _free_name(member: Member) -> str:
@@ -221,12 +254,29 @@ def _await(discovery: Discovery, future: Future[Any]) -> None:
     discovery.renew()
 
 
-def _report_failures() -> None:
-    """Nobody watches a daily run, so its failure is a problem."""
+def report_problems() -> None:
+    """Nobody watches a daily run, so its failure is a problem, and so is a region that waits for an admin."""
     failing = Discovery.objects.filter(daily=True).exclude(error="")
     advice = "Until this is fixed, new accounts and regions are not noticed. See Accounts > Discover."
     findings = [
         Finding("DiscoveryFailed", f"Discovery of {it} failed. {it.error}", about=str(it.pk), advice=advice)
         for it in failing
     ]
+    # During a run, its results are incomplete.
+    if not Discovery.objects.filter(daily=True, ended_at=None).exists():
+        reconcile_alarms("discovery_regions", list(_held_regions()))
     reconcile_alarms("discovery", findings)
+
+
+def _held_regions() -> Iterator[Finding]:
+    members = Member.objects.filter(discovery__daily=True, outcome=Outcome.HELD)
+    regions = dict(members.values_list("aws_id", "regions"))
+    for account in Account.objects.filter(pk__in=regions):
+        for region in _unconnected(account, regions[account.pk])[0]:
+            yield Finding(
+                "RegionNotAdded",
+                f"Account {account} has clusters in {region}, which pcsdash does not read.",
+                about=f"{account.pk}/{region}",
+                severity=Problem.Severity.WARNING,
+                advice="Edit the account to add the region. The account's switches will apply there too.",
+            )

@@ -28,6 +28,7 @@ def queue_due_syncs() -> None:
 @every(settings.SYNC_SECONDS)
 def evaluate_findings() -> None:
     evaluate_all()
+    discovery.report_problems()
 
 
 @job(Discovery)

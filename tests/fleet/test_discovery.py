@@ -1,12 +1,15 @@
 import pytest
+from click.testing import CliRunner
 from django.utils import timezone
 
 from pcsdash.access.models import Account
 from pcsdash.aws import pcs
+from pcsdash.cli import main
 from pcsdash.fleet import discovery
-from pcsdash.fleet.accounts import remove_account
+from pcsdash.fleet.accounts import change_account, remove_account
 from pcsdash.fleet.discovery import start_discovery
 from pcsdash.fleet.models import Discovery, Location, Problem
+from pcsdash.sandbox import DEFAULT_ACCOUNT
 from tests.support.pages import words
 
 PHYSICS, BIOLOGY, LOCKED, IDLE, CLOSED = (str(digit) * 12 for digit in range(2, 7))
@@ -86,6 +89,48 @@ def test_a_daily_run_adds_what_is_new_but_not_what_an_admin_removed(sandbox):
         ("physics", "us-east-1"),
         (f"Physics {IDLE}", "us-east-1"),
     }
+
+
+def test_no_run_adds_back_what_an_admin_removed():
+    run(unit=SCIENCE)
+    remove_account(Account.objects.get(pk=BIOLOGY), actor="admin")
+    change_account(Account.objects.get(pk=PHYSICS), actor="admin", regions=["us-east-1"])
+    discovery.remove_discovery(Discovery.objects.get(), actor="admin")
+    members = run(unit=SCIENCE)
+    assert connected() == {("physics", "us-east-1")}
+    assert {member.outcome for member in members.values()} == {"removed"}
+    assert "An admin removed eu-west-1" in members["physics"].detail
+
+
+@pytest.mark.parametrize("switch", ["writable", "slurm_view"])
+def test_a_new_region_waits_for_an_admin_if_a_switch_would_apply_to_it(sandbox, switch):
+    run(unit=LIFE, daily=True)
+    account = change_account(Account.objects.get(), actor="admin", **{switch: True})
+    sandbox.add_cluster("second", account=BIOLOGY)
+    assert run(unit=LIFE)["biology"].outcome == "held"
+    assert connected() == {("biology", "af-south-1")}
+    assert "us-east-1" in Problem.objects.open().get(code="RegionNotAdded").message
+    change_account(account, actor="admin", regions=["af-south-1", "us-east-1"])
+    discovery.report_problems()
+    assert not Problem.objects.open().exists()
+
+
+def test_a_server_in_a_member_account_lists_through_the_management_accounts_role(sandbox, monkeypatch):
+    for name, value in sandbox.environment(IDLE).items():
+        monkeypatch.setenv(name, value)
+    sandbox.role_arn(DEFAULT_ACCOUNT)
+
+    def discover(*more):
+        return CliRunner().invoke(
+            main, ["account", "discover", "--role-name", "pcsdash", "--ou", LIFE, *more]
+        )
+
+    refused = discover()
+    assert (refused.exit_code, "name the management account" in refused.stderr) == (1, True)
+    assert (
+        f"[1/1] biology ({BIOLOGY}): added; af-south-1"
+        in discover("--management-account", DEFAULT_ACCOUNT).stdout
+    )
 
 
 def test_a_daily_run_that_cannot_list_is_a_problem_until_it_can(sandbox):

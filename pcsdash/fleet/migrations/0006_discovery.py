@@ -34,7 +34,6 @@ class Migration(migrations.Migration):
                 ("listed_at", models.DateTimeField(null=True)),
                 ("ended_at", models.DateTimeField(null=True)),
                 ("error", models.TextField(blank=True)),
-                ("found", models.JSONField(default=dict)),
             ],
             options={
                 "constraints": [
@@ -63,6 +62,8 @@ class Migration(migrations.Migration):
                             ("unchanged", "Nothing new"),
                             ("empty", "No clusters"),
                             ("refused", "Refused"),
+                            ("held", "Needs an admin"),
+                            ("removed", "Left out"),
                         ],
                         default="pending",
                         max_length=16,

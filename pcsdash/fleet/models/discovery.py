@@ -20,8 +20,6 @@ class Discovery(Leased):
     listed_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
     error = models.TextField(blank=True)  # why the accounts could not be listed
-    # By account ID, the regions found so far. A daily run does not add back one that an admin has removed.
-    found = models.JSONField(default=dict)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["role_name", "unit", "profile"], name="one_discovery")]
@@ -47,6 +45,8 @@ class Member(models.Model):
         UNCHANGED = "unchanged", "Nothing new"
         EMPTY = "empty", "No clusters"
         REFUSED = "refused", "Refused"
+        HELD = "held", "Needs an admin"
+        REMOVED = "removed", "Left out"
 
     discovery = models.ForeignKey(Discovery, models.CASCADE, related_name="members")
     aws_id = models.CharField(max_length=12)

@@ -24,9 +24,11 @@ _FORMATS = {
 # In the order in which accounts are listed.
 _TONES: dict[str, str] = {
     Member.Outcome.REFUSED: "danger",
+    Member.Outcome.HELD: "warning",
     Member.Outcome.ADDED: "success",
     Member.Outcome.EXTENDED: "success",
     Member.Outcome.PENDING: "info",
+    Member.Outcome.REMOVED: "neutral",
     Member.Outcome.UNCHANGED: "neutral",
     Member.Outcome.EMPTY: "neutral",
 }
