@@ -88,7 +88,7 @@ OPTIONAL = (
         _actions("s3", "GetObjectVersion"),
     ),
 )
-# For the server's own credentials. The queue's policy grants it, so no account's policy does.
+# For the server's own credentials. The queue's policy grants it, which is enough within one account.
 EVENT_QUEUE = Need("EventQueue", "Read the event queue", _actions("sqs", "ReceiveMessage DeleteMessage"))
 
 CALLABLE = frozenset(action for need in (READ, WRITE, *OPTIONAL, EVENT_QUEUE) for action in need.actions)

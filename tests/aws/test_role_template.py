@@ -45,6 +45,14 @@ def test_the_role_only_reads_and_each_switch_adds_its_row_of_the_table(format):
     assert granted(format, **EVERYTHING) >= permissions.CALLABLE - set(permissions.EVENT_QUEUE.actions)
 
 
+def test_the_management_account_can_list_accounts_and_never_write():
+    text = write(Options(Format.STACKSET, **EVERYTHING))
+    assert len(text) < 51_200  # CloudFormation's limit for a template that is not in S3
+    role = json.dumps(yaml.safe_load(text)["Resources"]["Role"])
+    assert "organizations:ListAccounts" in role
+    assert not [it for it in (*permissions.WRITE.actions, "ec2:RunInstances", "iam:PassRole") if it in role]
+
+
 def test_cfn_lint_accepts_each_stack_and_the_stacks_inside_it(tmp_path, require_program):
     texts = [
         write(Options(it, **options))

@@ -39,7 +39,8 @@ def for_one_account(options: Options) -> str:
 
 def for_an_organization(options: Options) -> str:
     """One stack that deploys to every account. Roles go to one region, and forwarding rules to each."""
-    stack = _stack(replace(options, features=[*options.features, "discovery"]))
+    # No service control policy limits the management account, so its role cannot launch instances.
+    stack = _stack(replace(options, writable=False, features=[*options.features, "discovery"]))
     parameters, resources = stack["Parameters"], stack["Resources"]
     parameters |= _TARGETS
     member = replace(options, format=Format.CLOUDFORMATION, events=False)
