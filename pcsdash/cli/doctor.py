@@ -232,6 +232,8 @@ def doctor(parts: tuple[str, ...]) -> None:
             if not (cause := cause_of(error)):
                 raise
             results = [Result(cause, check.remedy)]
+        if name in parts and not results:
+            click.echo(f"skip  {name}: it is not set up")
         for result in results:
             if result.remedy is not None:
                 click.echo(f"{click.style('FAIL', fg='red', bold=True)}  {name}: {result.words}")

@@ -116,6 +116,18 @@ def test_redis_in_cluster_mode_is_named_with_what_to_use(tmp_path, require_progr
     assert "Traceback" not in result.stderr
 
 
+def test_the_event_queue_is_checked_without_taking_a_message(pcsdash, sandbox, settings):
+    assert pcsdash("doctor", "events").stdout == "skip  events: it is not set up\n"
+    queue = sandbox.add_event_queue()
+    sandbox.client("sqs").send_message(QueueUrl=queue.url, MessageBody="{}")
+    settings.EVENT_QUEUE_URL = queue.url
+    assert pcsdash("doctor", "events").stdout == "ok    events: the event queue can be read\n"
+    assert len(queue.visible()) == 1
+    settings.EVENT_QUEUE_URL += "-misspelt"
+    result = pcsdash("doctor", "events")
+    assert (result.exit_code, "Check PCSDASH_EVENT_QUEUE_URL" in result.stdout) == (1, True)
+
+
 def test_a_full_disk_is_named(pcsdash, db, monkeypatch):
     monkeypatch.setattr("pcsdash.disk.LEAST_FREE_BYTES", 2**70)
     result = pcsdash("doctor", "database")

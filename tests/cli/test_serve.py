@@ -1,11 +1,13 @@
 import json
 import re
+import socket
 import sqlite3
 from contextlib import closing
 
 import pytest
 import requests
 
+from pcsdash.cli.web_server import WebServer
 from tests.support.programs import free_port, is_alive, run_pcsdash, wait_for
 
 
@@ -37,6 +39,14 @@ def test_up_syncs_on_the_embedded_default_and_ends_whole_when_a_process_dies(lau
     assert up.popen.wait(120) == 1
     assert up.output.endswith("`pcsdash beat` was killed by signal 9, so the rest was stopped.\n")
     assert not any(map(is_alive, family))
+
+
+def test_an_idle_connection_outlasts_a_load_balancers_minute():
+    with socket.socket() as listener:
+        descriptor = listener.fileno()
+        server = WebServer(listener, 1)
+    socket.close(descriptor)
+    assert server.cfg.keepalive > 60
 
 
 @pytest.mark.parametrize("ending", ["terminate", "kill"])

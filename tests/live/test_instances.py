@@ -2,6 +2,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from botocore.endpoint import Endpoint
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -182,9 +183,19 @@ def test_the_sandbox_gives_no_end_time_for_a_node_that_shut_itself_down(fleet, s
     assert ended == {("Client.UserInitiatedShutdown", False), ("Client.InstanceInitiatedShutdown", True)}
 
 
-def test_a_thousand_instances_are_read_in_small_pages(fleet, sandbox, survey):
+def test_a_thousand_instances_are_read_in_small_pages_with_a_long_timeout(
+    fleet, sandbox, survey, monkeypatch
+):
+    timeouts, send = set(), Endpoint.make_request
+
+    def noting(endpoint, operation, request):
+        if operation.name == "DescribeInstances":
+            timeouts.add(endpoint.http_session._timeout.read_timeout)
+        return send(endpoint, operation, request)
+
+    monkeypatch.setattr(Endpoint, "make_request", noting)
     sandbox.edit(fleet.compute, scaling=(1000, 1000))
     survey(topics=["instances"])
     pages = [call.params["MaxResults"] for call in sandbox.calls if call.operation == "DescribeInstances"]
-    assert pages == [200] * 6
+    assert (pages, timeouts) == ([200] * 6, {25})
     assert Census.objects.get(group__arn=fleet.compute).running == 1000
