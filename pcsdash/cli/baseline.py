@@ -1,6 +1,6 @@
 """`pcsdash baseline`: keep a server's baselines in a folder of YAML files. It needs no database."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -28,15 +28,16 @@ def export(folder: Path, url: str | None, token: str | None) -> None:
     """Write the server's baselines to FOLDER. A file that already says the same is left as it is."""
     server = Server.at(url, token)
     saved = list(server.items("baselines"))
-    folder.mkdir(parents=True, exist_ok=True)
-    with _readable():
+    with _file_errors():
+        folder.mkdir(parents=True, exist_ok=True)
         files = _with_account_ids(server, baselines.read_folder(folder))
     pairs = baselines.paired(files, saved)
     paths = {each["id"]: path for path, each in pairs.items()}
     for each in saved:
         path = paths.get(each["id"]) or baselines.new_path(folder, each["name"])
         if is_changed := files.get(path) != definition_of(each):
-            baselines.write_file(path, definition_of(each))
+            with _file_errors():
+                baselines.write_file(path, definition_of(each))
         _say(f"{'Wrote' if is_changed else 'Unchanged:'} {path}")
     for path in sorted(files.keys() - pairs.keys()):
         _say(f"Not on the server: {path}")
@@ -52,16 +53,12 @@ def export(folder: Path, url: str | None, token: str | None) -> None:
 def apply(folder: Path, prune: bool, dry_run: bool, url: str | None, token: str | None) -> None:
     """Make the server's baselines match FOLDER. Nothing changes in AWS."""
     server = Server.at(url, token)
-    with _readable():
+    with _file_errors():
         files = _with_account_ids(server, baselines.read_folder(folder))
     saved = list(server.items("baselines"))
     pairs = baselines.paired(files, saved)
-    changed = [
-        path for path, each in files.items() if path not in pairs or definition_of(pairs[path]) != each
-    ]
-    # One bad file must stop the others, before any of them is saved.
-    for path in changed:
-        _send(server, "POST", "baselines/check", path, files[path])
+    # One bad file must stop the others, so all are tried before any is saved.
+    changed = [path for path, each in files.items() if not _is_saved(server, path, each, pairs.get(path))]
     for path, definition in files.items():
         if path not in changed:
             _say(f"Unchanged: {definition['name']}")
@@ -94,7 +91,7 @@ def check(folder: Path, url: str | None, token: str | None) -> None:
     The exit status is 1 if a departure is not muted, and 2 if a file cannot be read or the server asked.
     """
     server = Server.at(url, token)
-    with _readable():
+    with _file_errors():
         files = baselines.read_folder(folder)
     if not files:
         raise CannotCheck(f"{folder} has no YAML files.")
@@ -111,6 +108,13 @@ def check(folder: Path, url: str | None, token: str | None) -> None:
             _say(f"  {'(muted) ' if each['is_muted'] else ''}{each['message']} {each['arn']}")
     if not all(each["is_muted"] for answer in answers.values() for each in answer["departures"]):
         raise click.exceptions.Exit(1)
+
+
+def _is_saved(server: Server, path: Path, definition: Definition, saved: Mapping[str, Any] | None) -> bool:
+    """The server has the last word, since it tidies what it saves, such as the case of a region."""
+    if saved and definition_of(saved) == definition:
+        return True
+    return bool(_send(server, "POST", "baselines/check", path, definition)["is_saved"] and saved)
 
 
 def _with_account_ids(server: Server, files: dict[Path, Definition]) -> dict[Path, Definition]:
@@ -134,10 +138,10 @@ def _send(server: Server, method: str, route: str, about: object, body: Definiti
 
 
 @contextmanager
-def _readable() -> Iterator[None]:
+def _file_errors() -> Iterator[None]:
     try:
         yield
-    except Unreadable as error:
+    except (Unreadable, OSError) as error:
         raise CannotCheck(printable(str(error))) from error
 
 

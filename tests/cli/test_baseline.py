@@ -111,3 +111,10 @@ def test_one_bad_file_stops_them_all(baseline, tmp_path):
         assert cause in result.stderr
         assert "z.yaml" in result.stderr
     assert not Baseline.objects.exists()
+
+
+def test_what_the_server_tidies_is_no_change(baseline, tmp_path):
+    (tmp_path / "short.yml").write_text(f"{FILE}region: US-EAST-1\n")
+    assert [baseline("apply").output for _ in range(2)] == ["Added: Short jobs\n", "Unchanged: Short jobs\n"]
+    result = baseline("export", folder=tmp_path / "short.yml" / "below")
+    assert (result.exit_code, "Not a directory" in result.stderr) == (2, True)
