@@ -52,7 +52,7 @@ def check(
     write = reports.as_json if as_json else reports.as_markdown if markdown else reports.as_text
     click.echo(write(report))
     if as_json and not report.resources:
-        click.echo(reports.NO_RESOURCES, err=True)
+        click.echo(reports.nothing_found(report), err=True)
     if any(each.refusals or (strict and each.warnings) for each in report.resources):
         raise click.exceptions.Exit(1)
 

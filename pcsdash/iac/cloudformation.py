@@ -138,9 +138,9 @@ class _Stack:
             case "Ref", str(name):
                 return self._ref(name)
             case "Fn::GetAtt", str(name):
-                return unknown(name.partition(".")[0])
-            case "Fn::GetAtt", [str(name), *_]:
-                return unknown(name)
+                return self._attribute(name)
+            case "Fn::GetAtt", [str(name), str(attribute)]:
+                return self._attribute(f"{name}.{attribute}")
             case "Fn::If", [name, if_true, if_false]:
                 truth = self.condition(name)
                 return unknown() if truth is None else self.value(if_true if truth else if_false)
@@ -171,14 +171,21 @@ class _Stack:
         value = self.parameters.get(name)
         return unknown(name) if value is None else self.value(value) if not is_unknown(value) else value
 
+    def _attribute(self, name: str) -> Any:
+        """A PCS resource's ID and ARN both stand for it, but two outputs of a nested stack are two values."""
+        resource = name.partition(".")[0]
+        return unknown(resource if str(dig(self.resources, (resource, "Type"))) in _KINDS else name)
+
     def _sub(self, text: str, variables: dict[str, Any]) -> Any:
         parts: list[Any] = re.split(r"\$\{([^${}]*)\}", text)
         for at in range(1, len(parts), 2):
             name = parts[at].strip()
             if name.startswith("!"):
                 parts[at] = f"${{{name[1:]}}}"
+            elif name in variables:
+                parts[at] = variables[name]
             else:
-                parts[at] = variables[name] if name in variables else self._ref(name.partition(".")[0])
+                parts[at] = self._attribute(name) if "." in name else self._ref(name)
         parts = [part for part in parts if part != ""]
         return parts[0] if len(parts) == 1 and is_unknown(parts[0]) else self._joined("", parts)
 

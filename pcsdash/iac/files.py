@@ -39,7 +39,10 @@ class _Loader(yaml.SafeLoader):
 
 
 class _TemplateLoader(_Loader):
-    """Also reads CloudFormation's short forms, such as !Ref, as their long forms."""
+    """Also reads CloudFormation's short forms, such as !Ref, as their long forms.
+
+    cfn-lint's and cfn-flip's loaders do that on PyYAML too, but turn a bare 25.10 into a number.
+    """
 
 
 def _function(loader: yaml.SafeLoader, name: str, node: Any) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from pcsdash.iac.review import Result
 from pcsdash.pcs.situation import Notice
 from pcsdash.text import printable
 
-NO_RESOURCES = "The file has no PCS resources."
 _LEVELS = {"refusals": "Refused", "warnings": "Warning", "impacts": "Note", "unchecked": "Not checked"}
 
 
@@ -46,6 +45,10 @@ def as_json(report: Report) -> str:
     return json.dumps({"resources": resources, "unchecked": report.unchecked}, indent=2)
 
 
+def nothing_found(report: Report) -> str:
+    return f"The file has no PCS resources{' that could be checked' if report.unchecked else ''}."
+
+
 def _shown(report: Report) -> list[Result]:
     """The resources that change, with the refused ones first."""
     changing = (each for each in report.resources if each.action is not Action.NONE or any(_notices(each)))
@@ -58,7 +61,7 @@ def _notices(result: Result) -> Iterator[tuple[str, Notice]]:
 
 def _summary(report: Report) -> str:
     if not (results := report.resources):
-        return NO_RESOURCES
+        return nothing_found(report)
     changing = sum(each.action is not Action.NONE for each in results)
     refusals, warnings = (
         sum(len(each.refusals) for each in results),

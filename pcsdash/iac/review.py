@@ -7,7 +7,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from datetime import date
 
-from pcsdash.iac.declared import Action
+from pcsdash.iac.declared import Action, member
 from pcsdash.iac.files import Unreadable
 from pcsdash.iac.outcomes import Outcome
 from pcsdash.iac.properties import UNNAMED
@@ -35,6 +35,7 @@ from pcsdash.prose import listed
 MAX_RESOURCES = 5000
 MAX_IN_A_CLUSTER = 200
 
+_EMPTIED = "With no node groups, none of this queue's jobs can start. If the queue is new, AWS refuses it."
 _BETWEEN_SETTINGS = {"setting_needs", "setting_conflict"}
 # The rules see an unknown value as absent. These are the notices that its absence alone can cause.
 _CAUSED_BY_ABSENCE: dict[Path, set[str]] = {
@@ -158,6 +159,13 @@ class Reviewer:
             end_of_life=self.end_of_life,
         )
         review = preview(situation)
+        if self._may_be_emptied(outcome):
+            empty = [each for each in review.refusals if each.code == "no_node_groups"]
+            review = Review(
+                [each for each in review.refusals if each not in empty],
+                review.warnings + [Notice(each.code, _EMPTIED) for each in empty],
+                review.impacts,
+            )
         # The file itself says where a resource goes.
         skipped = {"destination"} if region else {"destination", "wrong_partition"}
         unsure = [(each.kind, path) for each in (outcome, cluster) if each for path in each.left_out]
@@ -170,6 +178,11 @@ class Reviewer:
             ]
 
         return Review(sure(review.refusals), sure(review.warnings), sure(review.impacts))
+
+    def _may_be_emptied(self, outcome: Outcome) -> bool:
+        """Whether it may be an existing queue that has lost its node groups, which a new one must have."""
+        is_unsure = outcome.is_new and outcome.declared.may_exist and outcome.new_cluster not in self.whole
+        return is_unsure and member(outcome.declared.after, QUEUE_GROUPS[0]) == []
 
     def _unseen_groups(self, outcome: Outcome) -> list[str]:
         """The IDs of a queue's node groups that may exist, though nothing here shows them."""

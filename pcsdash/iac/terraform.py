@@ -39,14 +39,26 @@ def read_plan(plan: dict[str, Any], *, reveal: bool = False) -> Code:
     if not isinstance(changes, list):
         raise Unreadable("resource_changes must be a list.")
     entries = [
-        entry
-        for entry in (mapping(each, "Each entry of resource_changes") for each in changes)
-        if str(entry.get("type")) in _KINDS and entry.get("mode") != "data"
+        entry for entry in (mapping(e, "Each entry of resource_changes") for e in changes) if _is_pcs(entry)
     ]
     if not all(isinstance(entry.get("address"), str) for entry in entries):
         raise Unreadable("An entry of resource_changes has no address.")
     configuration = _Configuration(plan, [entry["address"] for entry in entries])
-    return Code([_declared(entry, configuration, reveal) for entry in entries])
+    resources = [_declared(entry, configuration, reveal) for entry in entries if entry["type"] in _KINDS]
+    unchecked = [
+        f"{entry['address']} was not checked: pcsdash does not know its type."
+        for entry in entries
+        if entry["type"] not in _KINDS
+    ]
+    deferred = plan.get("deferred_changes")
+    for each in deferred if isinstance(deferred, list) else ():
+        if _is_pcs(entry := dig(each, ("resource_change",))):
+            unchecked.append(f"{entry.get('address')} was not checked: it is deferred to a later plan.")
+    return Code(resources, unchecked)
+
+
+def _is_pcs(entry: Any) -> bool:
+    return str(dig(entry, ("type",))).startswith("awscc_pcs_") and entry.get("mode") != "data"
 
 
 def _declared(entry: dict[str, Any], configuration: "_Configuration", reveal: bool) -> Declared:

@@ -128,3 +128,24 @@ def test_a_template_that_cannot_be_read_exits_2_with_the_cause(content, options,
     result = check(content, *options)
     assert (result.exit_code, "hunter2" in result.output) == (2, False)
     assert cause in result.stderr
+
+
+def queues(*properties):
+    entries = {
+        f"Q{at}": {"Type": "AWS::PCS::Queue", "Properties": each} for at, each in enumerate(properties)
+    }
+    return {"Resources": {"Stack": {"Type": "AWS::CloudFormation::Stack"}, **entries}}
+
+
+@pytest.mark.parametrize(("other", "refusals"), [("B", []), ("A", ["duplicate_name"] * 2)])
+def test_two_outputs_of_a_nested_stack_are_two_clusters(other, refusals):
+    queue = {"Name": "batch", "ComputeNodeGroupConfigurations": [{"ComputeNodeGroupId": "pcs_g"}]}
+    clusters = {"Fn::GetAtt": ["Stack", "Outputs.A"]}, {"Fn::Sub": f"${{Stack.Outputs.{other}}}"}
+    assert codes(checked(queues(*(queue | {"ClusterId": each} for each in clusters))), "refusals") == refusals
+
+
+@pytest.mark.parametrize(
+    ("more", "level"), [({}, "refusals"), ({"ComputeNodeGroupConfigurations": []}, "warnings")]
+)
+def test_a_queue_with_an_empty_list_of_groups_may_exist_already(more, level):
+    assert codes(checked(queues({"Name": "idle", "ClusterId": "pcs_c"} | more)), level) == ["no_node_groups"]

@@ -156,3 +156,11 @@ def test_a_file_that_cannot_be_read_exits_2_with_the_cause(content, cause):
     result = check(content)
     assert (result.exit_code, result.stdout) == (2, "")
     assert cause in result.stderr
+
+
+def test_a_resource_that_is_deferred_or_of_a_new_type_is_named_as_not_checked():
+    deferred = [{"reason": "provider_config_unknown", "resource_change": entry("queue", None, QUEUE)}]
+    output = check(plan(entry("novelty", None, {}), deferred_changes=deferred)).output
+    assert "awscc_pcs_novelty.this was not checked" in output
+    assert "awscc_pcs_queue.this was not checked" in output
+    assert "no PCS resources that could be checked" in output

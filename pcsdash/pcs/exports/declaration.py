@@ -9,7 +9,7 @@ from typing import Any
 
 from pcsdash.pcs.edits import leaves
 from pcsdash.pcs.exports.subject import Subject
-from pcsdash.pcs.fields import IDLE_TIME, Field, Path, field_at, fields_of
+from pcsdash.pcs.fields import IDLE_TIME, QUEUE_GROUPS, Field, Path, field_at, fields_of
 from pcsdash.pcs.kinds import Kind, Operation
 from pcsdash.pcs.model import service_model
 from pcsdash.pcs.paths import dig, put
@@ -73,6 +73,8 @@ def declare(subject: Subject, spell: Callable[[str], str], *, omitting_removes: 
             )
         else:
             put(body, path, value)
+    if subject.kind is Kind.QUEUE and not body.setdefault(QUEUE_GROUPS[0], []):
+        notes.append("The queue has no node groups. To make it anew, give it at least one.")
     shape = service_model().operation_model(Operation.CREATE.on(subject.kind)).input_shape
     # The name and the cluster say what the resource is, so they come first.
     ordered = dict(sorted(with_stages(body).items(), key=lambda item: item[0] not in _RENAMED))
