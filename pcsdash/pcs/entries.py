@@ -49,13 +49,16 @@ class ListField:
         return {self.name_of(entry): entry for entry in self.entries(value)}
 
     def changed(self, value: Any, add: Sequence[Any], remove: Iterable[str]) -> Any:
-        """`remove` holds names. An added entry replaces the one of its name, or else goes last."""
-        old, gone = self.entries(value), set(remove)
+        """`remove` holds names. An added entry replaces all those of its name, or else goes last."""
+        old, gone, new = self.entries(value), set(remove), []
         added = {self.name_of(entry): entry for entry in add}
-        named = [(self.name_of(entry), entry) for entry in old]
-        new = [self._replaced(entry, added.get(name, entry)) for name, entry in named if name not in gone]
-        present = dict(named)
-        new += [entry for name, entry in added.items() if name not in present]
+        for entry in old:
+            if (name := self.name_of(entry)) in added:
+                new.append(self._replaced(entry, added.pop(name)))
+                gone.add(name)
+            elif name not in gone:
+                new.append(entry)
+        new += added.values()
         if new == old:
             return value
         return (",".join(new) if self.syntax else new) or None

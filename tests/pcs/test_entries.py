@@ -21,6 +21,7 @@ def after(name, value, asked, kind=Kind.CLUSTER):
     [
         ("Licenses", "Ansys:2,matlab:5,vcs@srv:1", {"add": ["matlab:50"]}, "Ansys:2,matlab:50,vcs@srv:1"),
         ("Licenses", "z:1,a:1,z:1", {"add": ["matlab:50"]}, "z:1,a:1,z:1,matlab:50"),
+        ("Licenses", "z:1,a:1,z:2", {"add": ["z:50"]}, "z:50,a:1"),
         ("Licenses", "MATLAB:1", {"add": ["matlab:5"]}, "MATLAB:1,matlab:5"),
         ("Licenses", None, {"add": ["a:1, b:2"], "remove": ["c"]}, "a:1,b:2"),
         ("Licenses", "matlab:5", {"remove": ["matlab"]}, None),
