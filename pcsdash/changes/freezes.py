@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from pcsdash.access.models import Role, User
@@ -12,9 +12,10 @@ from pcsdash.audit.log import log, transaction
 from pcsdash.changes.models import Change, Freeze, Step, StepState
 from pcsdash.changes.models.change import UNSENT
 from pcsdash.changes.selectors import account_id_for, checked_tag
-from pcsdash.fleet.conditions import is_tagged
+from pcsdash.fleet.conditions import has_tag, is_tagged
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.edits import patch_of
+from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.situation import Notice, Review
 from pcsdash.refusals import Invalid, checked_text
 
@@ -57,6 +58,16 @@ def remove_freeze(user: User, freeze: Freeze) -> None:
     with transaction():
         if Freeze.objects.filter(pk=freeze.pk).delete()[0]:
             _log(user, "removed", freeze)
+
+
+def count_clusters(user: User, freeze: Freeze) -> int:
+    """How many of the user's clusters it selects now. A mistyped tag selects none."""
+    clusters = scoped(user, Resource.objects.live().filter(kind=Kind.CLUSTER))
+    if freeze.account_id:
+        clusters = clusters.filter(account=freeze.account_id)
+    if freeze.cluster_tag:
+        clusters = clusters.filter(has_tag(freeze.cluster_tag) | Q(tags_known=False))
+    return clusters.count()
 
 
 def covering(steps: Iterable[Step], at: datetime, except_ids: Collection[int] = ()) -> Held:

@@ -53,7 +53,9 @@ def _render(request: UserRequest, form: FreezeForm) -> HttpResponse:
     ahead = freezes.visible_to(request.user).filter(not_after__gt=now).select_related("account")
     context = {
         "rows": list(zip(coming, summaries([each.change for each in coming]), strict=True)),
-        "freezes": ahead.order_by("not_before"),
+        "freezes": [
+            (each, freezes.count_clusters(request.user, each)) for each in ahead.order_by("not_before")
+        ],
         "form": form,
         "now": now,
     }

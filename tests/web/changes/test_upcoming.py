@@ -16,10 +16,12 @@ def test_a_freeze_is_added_in_a_time_zone_and_overridden_on_the_changes_page(
     assert (refused.status_code, "no time zone" in words(refused)) == (422, True)
     client.post("/changes/freezes/", FREEZE | {"time_zone": "Europe/London"})
     assert Freeze.objects.get().not_before == datetime(2020, 7, 1, 8, tzinfo=UTC)
-    assert "Audit In force" in words(client.get("/changes/upcoming/"))
+    page = words(client.get("/changes/upcoming/"))
+    assert ("Audit In force" in page, "Selects no clusters" in page) == (True, True)
 
     arn = sandbox.add_cluster("one")
     sync()
+    assert "Selects 1 cluster now" in words(client.get("/changes/upcoming/"))
     change = planning.plan_update(admin, {Resource.objects.get(): {"tags": {"a": "b"}}}, "Why")
     actions.apply(admin, change, acknowledge=True)
     work()
