@@ -38,6 +38,7 @@ MAX_TRIES = 8
 # PCS has no conditional write, so an outside edit made between our read and our call would be overwritten.
 MAX_READ_AGE = timedelta(seconds=15)
 PAUSED = "The change is paused."
+OUTCOME_UNKNOWN = "Outcome unknown"  # how the error of a step begins if its call may have landed
 TOO_LATE = "The time to restore it came before it was sent."
 
 
@@ -200,7 +201,7 @@ Decision = Wait | Send | End
 def decide(facts: Facts, seen: Seen) -> Decision:
     decision = _decide(facts, seen)
     if isinstance(decision, Wait) and facts.phase is not Phase.UNSENT and facts.is_overdue:
-        decision = End(StepState.FAILED, f"Outcome unknown after three hours. {decision.reason}")
+        decision = End(StepState.FAILED, f"{OUTCOME_UNKNOWN} after three hours. {decision.reason}")
     return (
         _with_kept(facts, seen, _with_landed(facts, seen, decision))
         if isinstance(decision, End)
@@ -247,16 +248,18 @@ def _reason_not_to_send(facts: Facts) -> Wait | End | None:
     if unanswered and facts.since_call < facts.resend_after:
         return Wait("AWS did not answer. Waiting to see whether the write took effect.")
     if unanswered and facts.tries >= MAX_TRIES:
-        why = f"Outcome unknown: AWS gave no answer to {facts.tries} tries, and the change does not show."
+        why = f"{OUTCOME_UNKNOWN}: AWS gave no answer to {facts.tries} tries, and the change does not show."
         return End(StepState.FAILED, why)
     # Nobody expects a write that was asked for hours ago.
     if facts.is_overdue:
-        outcome = "It could not be sent within" if facts.phase is Phase.UNSENT else "Outcome unknown after"
+        outcome = "It could not be sent within" if facts.phase is Phase.UNSENT else f"{OUTCOME_UNKNOWN} after"
         return End(StepState.FAILED, f"{outcome} three hours. {facts.progress}".strip())
     # Sending again is a new write, so whatever stops an unsent step stops it too.
     no_resend = facts.stopped or facts.frozen or _why_never_restored(facts)
     if why := facts.forbidden or (no_resend if unanswered else ""):
-        unknown = "Outcome unknown, as AWS did not answer and cannot be asked again. " if unanswered else ""
+        unknown = (
+            f"{OUTCOME_UNKNOWN}, as AWS did not answer and cannot be asked again. " if unanswered else ""
+        )
         return End(StepState.FAILED, unknown + why)
     return Wait(PAUSED) if unanswered and facts.paused else None
 

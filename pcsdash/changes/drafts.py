@@ -13,7 +13,7 @@ from pcsdash.access.models import User
 from pcsdash.audit.log import transaction
 from pcsdash.aws.credentials import Patience
 from pcsdash.aws.errors import AwsError
-from pcsdash.changes import freezes, images, memory, plugins, quotas
+from pcsdash.changes import freezes, images, memory, plugins, quotas, upcoming
 from pcsdash.changes.journal import log_change
 from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.situations import situation_of
@@ -119,6 +119,7 @@ def save_change(user: User, steps: list[Step], reason: str, ticket: str, **origi
             if step.state == StepState.PENDING and step.location and not step.location.account.writable:
                 step.state, step.error = StepState.SKIPPED, read_only(step.location.account.name)
         freezes.add_notices(steps)
+        upcoming.add_notices(steps)
         Step.objects.bulk_create(steps)
         targets = str(steps[0]) if len(steps) == 1 else f"{len(steps)} targets"
         log_change(change, "planned", f"Planned {change}: {steps[0].operation} {targets}", user)

@@ -100,8 +100,8 @@ def later_steps(wrote: list[Step]) -> dict[str, list[Step]]:
 
 def written_since(edit: Edit, history: list[Step]) -> str:
     """Who else has set the value, or "". It may be as a step left it because they asked for the same."""
-    writers: list[int] = []  # the changes whose write is not undone, oldest first
-    for step in history:
+    writers = [step.change_id for step in history[:1]]  # the changes whose write is not undone, oldest first
+    for step in history[1:]:
         if any(_field_key(each) == _field_key(edit) for each in step.landed_edits):
             undoes_last = writers and step.change.attempts[-1].reverts_id == writers[-1]
             writers = writers[:-1] if undoes_last else [*writers, step.change_id]
@@ -167,12 +167,13 @@ def _draft_again(change: Change, steps: list[Step]) -> list[Step]:
     targets = {step.resource: step.edits for step in steps if step.resource}
     if steps[0].operation == Operation.DELETE:
         return draft_deletes([resource for resource in targets if not resource.gone_at])
-    patches = {resource: partial(_patch_again, resource, edits) for resource, edits in targets.items()}
+    again = partial(_patch_again, yielding=change.attempts[-1].is_restore)
+    patches = {resource: partial(again, resource, edits) for resource, edits in targets.items()}
     return draft_patches(patches, restoring=change.restores)
 
 
-def _patch_again(resource: Resource, edits: list[Edit], spec: Spec) -> Patch:
-    return patch_of(rebased(Kind(resource.kind), spec, edits))
+def _patch_again(resource: Resource, edits: list[Edit], spec: Spec, *, yielding: bool) -> Patch:
+    return patch_of(rebased(Kind(resource.kind), spec, edits, yielding=yielding))
 
 
 def _draft_create_again(steps: list[Step]) -> list[Step]:

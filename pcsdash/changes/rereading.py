@@ -14,6 +14,7 @@ from pcsdash.aws.errors import AwsError, NoAnswer, Throttled
 from pcsdash.changes import drafts
 from pcsdash.changes.decision import Facts, Phase, Read, StillBusy, Unread, is_settled
 from pcsdash.changes.models import Step
+from pcsdash.changes.models.change import MOVING, UNSENT
 from pcsdash.changes.situations import situation_of, situation_of_new
 from pcsdash.changes.transitions import take_lock
 from pcsdash.fleet.crawl import Crawl
@@ -36,7 +37,7 @@ def read_for(step: Step, facts: Facts) -> Read | StillBusy | Unread:
     """A waiting step costs one Get at most. A step that may send takes its lock and reads its cluster."""
     if step.location is None or not (facts.may_send or facts.has_open_call):
         return Unread("There is nothing to send or to follow.")
-    if not step.lock and Step.objects.filter(lock=step.lock_name).exists():
+    if not step.lock and (Step.objects.filter(lock=step.lock_name).exists() or _follows_a_restore(step)):
         return LOCKED
     try:
         return _still_busy(step, facts, step.location) or _read_afresh(step, facts, step.location)
@@ -46,6 +47,14 @@ def read_for(step: Step, facts: Facts) -> Read | StillBusy | Unread:
         if facts.phase is not Phase.UNSENT or isinstance(error, Throttled | NoAnswer):
             return Unread(f"Cannot reach it just now. {error}")
         return Unread(str(error), is_final=True, request_id=error.request_id)
+
+
+def _follows_a_restore(step: Step) -> bool:
+    """Restores of one target go in order, or one could take the other's value for somebody's edit."""
+    if not step.change.is_restore or step.change.overridden_freezes:
+        return False
+    earlier = Step.objects.filter(resource=step.resource_id, arn=step.arn, change__lt=step.change_id)
+    return earlier.filter(state__in=UNSENT, change__is_restore=True, change__state__in=MOVING).exists()
 
 
 def _still_busy(step: Step, facts: Facts, location: Location) -> StillBusy | None:

@@ -21,11 +21,11 @@ from pcsdash.changes.journal import log_change
 from pcsdash.changes.models import Change, ChangeState, Repeat, Restore, Step, StepState
 from pcsdash.changes.models.change import STARTED, UNFINISHED
 from pcsdash.changes.permissions import needs_approval
-from pcsdash.changes.replanning import can_be_put_back, later_steps, written_since
+from pcsdash.changes.undoing import inverse_of, undoings
 from pcsdash.fleet.models import Location, Problem, Resource
 from pcsdash.fleet.problems import Finding, reconcile, resolve_all
-from pcsdash.pcs.edits import Edit, conflicts, dump_edits, missing
-from pcsdash.pcs.entries import list_at, rebased
+from pcsdash.pcs.edits import Edit, dump_edits, missing
+from pcsdash.pcs.entries import rebased
 from pcsdash.pcs.kinds import UPDATE_FAILED, Kind
 from pcsdash.work import from_now
 
@@ -89,27 +89,9 @@ def _stop(change: Change) -> None:
 
 
 def _start_restore(change: Change) -> Change | None:
-    wrote = [step for step in change.steps.select_related("resource") if _undoing(step)]
-    if not wrote:
+    if not (steps := [_copy(each.step, each.edits, each.warnings) for each in undoings(change)]):
         return None
-    history = later_steps(wrote)
-    steps = [
-        _copy(
-            step,
-            [edit for edit in _undoing(step) if not _is_theirs(edit, history[step.arn])],
-            step.restore_warnings,
-        )
-        for step in wrote
-    ]
     return _start(change, steps, f"Restore after {change}: {change.reason}", reverts=change, is_restore=True)
-
-
-def _is_theirs(undo: Edit, history: list[Step]) -> bool:
-    """Whether a later change has set the same value again, which no read of the target could show."""
-    target, kind = history[0].resource, Kind(history[0].kind)
-    looks_untouched = target is not None and not conflicts(kind, target.spec, [undo])
-    # In a list, the later changes may have been to other entries.
-    return looks_untouched and not list_at(kind, undo.path) and bool(written_since(undo, history))
 
 
 def _start_run(first: Change, start: datetime, restore_at: datetime) -> None:
@@ -166,7 +148,8 @@ def _start(origin: Change, steps: list[Step], reason: str, **fields: Any) -> Cha
         step.change, step.position, step.resource = change, position, resources.get(step.arn)
         step.location_id = step.resource.location_id if step.resource else None
     Step.objects.bulk_create(steps)
-    if origin.overridden_by_id and not origin.decided_by_id and needs_approval(change):
+    # An override is for one emergency, so it covers the restore but no weekly run.
+    if change.is_restore and origin.overridden_by_id and not origin.decided_by_id and needs_approval(change):
         for name in ("overridden_by_id", "override_reason", "override_reviewed_by_id"):
             setattr(change, name, getattr(origin, name))
         change.save()
@@ -176,15 +159,11 @@ def _start(origin: Change, steps: list[Step], reason: str, **fields: Any) -> Cha
     return change
 
 
-def _undoing(step: Step) -> list[Edit]:
-    return [edit.inverse() for edit in step.landed_edits if can_be_put_back(Kind(step.kind), edit)]
-
-
 def _unrestored(change: Change, revert: Change | None) -> Iterator[Step]:
     """The steps of the restore that have work left or, until it is made, those that it will undo."""
     if revert is None:
         steps = change.steps.select_related("resource")
-        yield from (step for step in steps if step.state == StepState.RUNNING or _undoing(step))
+        yield from (step for step in steps if step.state == StepState.RUNNING or inverse_of(step))
         return
     steps = revert.steps.exclude(state__in=(StepState.SUCCEEDED, StepState.UNCHANGED))
     for step in steps.select_related("resource"):

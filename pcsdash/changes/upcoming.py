@@ -1,7 +1,8 @@
 """What pcsdash will do by itself: scheduled changes, restores and weekly runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 from django.db.models import F, Q
@@ -10,7 +11,11 @@ from django.utils import timezone
 from pcsdash.access.models import User
 from pcsdash.access.scope import scoped
 from pcsdash.changes import freezes
-from pcsdash.changes.models import Change, Freeze
+from pcsdash.changes.models import Change, Freeze, Step, StepState
+from pcsdash.pcs.fields import label_at
+from pcsdash.pcs.kinds import Kind
+from pcsdash.pcs.situation import Notice, Review
+from pcsdash.prose import listed
 
 MOST = 200  # of each kind
 
@@ -47,3 +52,19 @@ def upcoming(user: User) -> list[Upcoming]:
             held = dict.fromkeys(freeze for _, freeze in freezes.matched(change.steps.all(), near))
             found.append(Upcoming(change.at, what, change, until, list(held)))
     return sorted(found, key=lambda each: (each.at, each.change.pk))
+
+
+def add_notices(steps: Sequence[Step]) -> None:
+    """Say in a preview which of its old values are temporary."""
+    pending = {step.arn: step for step in steps if step.state == StepState.PENDING}
+    temporary = Change.objects.filter(restore_at__gt=timezone.now(), restore__kept_by=None)
+    for other in Step.objects.filter(change__in=temporary, arn__in=pending).select_related("change"):
+        step, at = pending[other.arn], other.change.restore_at
+        written = [(edit.path, edit.after) for edit in other.landed_edits]
+        labels = [label_at(Kind(step.kind), e.path) for e in step.edits if (e.path, e.before) in written]
+        if labels and at:
+            message = (
+                f"Change {other.change_id} has set {listed(labels)} until "
+                f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC. Its restore will keep what you change now."
+            )
+            step.add_review(Review(impacts=[Notice("temporary_value", message, str(other.change_id))]))

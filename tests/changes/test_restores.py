@@ -1,7 +1,8 @@
 import pytest
 
-from pcsdash.access.models import Account
-from pcsdash.changes.models import Change
+from pcsdash.access.models import Account, Grant
+from pcsdash.changes import steps, waves
+from pcsdash.changes.models import Change, Step
 from pcsdash.fleet.models import Problem
 from tests.support.changes import Desk, only_step, settings_patch, states
 
@@ -169,3 +170,102 @@ def test_a_value_that_a_later_change_set_again_is_kept(desk, groups, sizes, cloc
     desk.run(groups[0], NIGHT)
     clock.skip(hours=1)
     assert (sizes()[0], problems(), coming(desk)) == ((0, 0), [], [])
+
+
+def maximum(count):
+    return {"scalingConfiguration": {"maxInstanceCount": count}}
+
+
+@pytest.mark.parametrize(
+    ("hours", "expected"),
+    [((1, 2), [2, 8]), ((2, 1), [4, 8]), ((1, 1), [8]), ((3, 1, 2), [1, 4, 8]), ((1, 2, 3), [1, 1, 8])],
+)
+def test_overlapping_changes_end_at_what_the_first_found(desk, groups, sizes, clock, hours, expected):
+    for count, restore_at in zip((4, 2, 1), [clock(hours=each) for each in hours], strict=False):
+        desk.run(groups[0], maximum(count), restore_at=restore_at)
+    for count in expected:
+        clock.skip(hours=1)
+        assert sizes()[0] == (1, count)
+    assert (problems(), coming(desk)) == ([], [])
+
+
+def test_restores_of_one_target_go_in_order(desk, groups, sizes, clock, freeze):
+    desk.run(groups[1], maximum(4), restore_at=clock(hours=2))
+    desk.run(groups, maximum(2), restore_at=clock(hours=1))
+    freeze(0, 3)
+    for _ in range(3):
+        clock.skip(hours=1)
+        now = sizes()
+    assert now == [(1, 8), (1, 8)]
+
+
+def test_an_overlap_does_not_undo_a_value_that_was_kept(desk, groups, sizes, clock):
+    first = desk.run(groups[0], maximum(4), restore_at=clock(hours=1))
+    desk.run(groups[0], maximum(2), restore_at=clock(hours=2))
+    desk.do("keep", first)
+    clock.skip(hours=2)
+    assert sizes()[0] == (1, 4)
+
+
+def test_overlapping_changes_to_one_entry(desk, cluster, clock, sandbox, work):
+    for hours, entries in enumerate((["trial:5", "a:1"], ["trial:9", "b:1"]), 1):
+        desk.run(cluster, settings_patch(Licenses={"add": entries}), restore_at=clock(hours=hours))
+    for expected in ("trial:9,b:1", None):
+        clock.skip(hours=1)
+        work()
+        assert dict(sandbox.settings(cluster)).get("Licenses") == expected
+
+
+def test_a_write_whose_outcome_is_unknown_is_restored(desk, groups, sizes, clock, sandbox):
+    change = desk.start(groups[0], NIGHT, restore_at=clock(hours=12))
+    waves.release(change["id"])
+    steps.advance(Step.objects.get().pk)
+    sandbox.inject("denied", "GetComputeNodeGroup", times=1)
+    clock.skip(hours=4)
+    assert "Outcome unknown" in only_step(desk.follow(change))["error"]
+    clock.skip(hours=8)
+    assert sizes()[0] == (1, 8)
+
+
+def test_once_its_author_has_lost_the_role_a_colleagues_retry_restores_and_no_run_is_sent(
+    desk, groups, sizes, clock, sandbox, operator, second_operator, api_for, work
+):
+    change = desk.run(groups[0], NIGHT, restore_at=clock(hours=12), repeat={"time_zone": "UTC"})
+    Grant.objects.filter(user=operator).delete()
+    clock.skip(hours=12)
+    assert (sizes()[0], ["no longer has" in each for each in problems()]) == ((0, 0), [True])
+    sandbox.edit(groups[0], scalingConfiguration=scaling(0, 3))
+    colleague = Desk(api_for(second_operator), work)
+    colleague.carry_out(colleague.do("retry", restore_of(colleague, change), 201))
+    clock.skip(days=6, hours=13)
+    assert (sizes()[0], problems(), Change.objects.get(repeats=change["id"]).state) == ((1, 3), [], "failed")
+
+
+def test_an_override_of_a_freeze_does_not_approve_later_runs(
+    desk, groups, sizes, clock, freeze, api_for, admin, work
+):
+    freeze(0, 1)
+    change = desk.run(groups[0], NIGHT, restore_at=clock(hours=12), repeat={"time_zone": "UTC"})
+    Desk(api_for(admin), work).do("override", change, reason="Outage")
+    assert sizes()[0] == (0, 0)
+    Account.objects.update(require_approval=True)
+    for span in ({"hours": 12}, {"days": 6, "hours": 13}):
+        clock.skip(**span)
+        assert sizes()[0] == (1, 8)
+
+
+def test_a_preview_says_that_an_old_value_is_temporary(desk, groups, clock):
+    desk.run(groups[0], NIGHT, restore_at=clock(hours=1))
+    found = [[each["code"] for each in step["impacts"]] for step in desk.plan(groups, maximum(4))["steps"]]
+    assert ["temporary_value" in codes for codes in found] == [True, False]
+
+
+def test_a_change_that_was_restored_here_overlaps_no_later_one(desk, groups, sizes, clock, sandbox):
+    desk.run(groups, maximum(4), restore_at=clock(hours=1))
+    sandbox.inject("denied", "UpdateComputeNodeGroup", times=1)
+    clock.skip(hours=1)
+    assert sizes() == [(1, 4), (1, 8)]
+    sandbox.edit(groups[1], scalingConfiguration=scaling(1, 4))
+    desk.run(groups[1], maximum(2), restore_at=clock(hours=1))
+    clock.skip(hours=1)
+    assert sizes()[1] == (1, 4)
