@@ -121,7 +121,8 @@ def _refuse_passwords(name: str, value: Any) -> None:
     pending = [(name, value)]
     while pending:
         name, value = pending.pop()
-        if value is not None and (found := passwords.objection(name, value if type(value) is str else "")):
+        is_removal = value is None and name.isalnum()
+        if not is_removal and (found := passwords.objection(name, value if type(value) is str else "")):
             raise InvalidPatch(found.message)
         if isinstance(value, Mapping):
             pending += value.items()

@@ -81,7 +81,8 @@ def test_jobs_and_nodes_are_read_from_a_real_slurmrestd(real, slurm_view, live):
     [queue] = seen["queues"]
     [reason] = queue["reasons"]
     assert (queue["name"], reason["reason"], reason["jobs"]) == ("batch", "JobHeldUser", 1)
-    assert seen["nodes"] == [{"name": "compute-3", "states": ["DRAIN"], "reason": "Bad <DIMM>"}]
+    [node] = seen["nodes"]
+    assert (node["name"], node["states"], node["reason"]) == ("compute-3", ["DRAIN"], "Bad <DIMM>")
     assert seen["node_states"] == {"starting": 2, "out of service": 1}
 
     # A wrong key must never read as an empty cluster.

@@ -12,6 +12,7 @@ LISTS = [
     {"slurmdbdCustomSettings": {"StoragePass": WORD}},
     {"slurmdbdCustomSettings": {" storagepass": [WORD, WORD]}},
     {"slurmdbdCustomSettings": {f"StoragePass={WORD}": "x"}},
+    {"slurmdbdCustomSettings": {f"StoragePass={WORD}": None}},
     {"slurmdbdCustomSettings": {"PurgeJobAfter": f"6month\nStoragePass={WORD}"}},
     {"slurmCustomSettings": {"AccountingStoragePass": WORD}},
     {"slurmCustomSettings": {"JobCompLoc": f"https://elastic:{WORD}@search.example/jobs"}},

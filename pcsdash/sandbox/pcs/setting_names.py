@@ -7,7 +7,8 @@ def _names(text: str) -> frozenset[str]:
 
 CLUSTER = _names("""
     AccountingStorageEnforce AccountingStorageTRES AccountingStoreFlags AuthAltParameters
-    CliFilterParameters CliFilterPlugins CommunicationParameters DefMemPerCPU Epilog EnforcePartLimits
+    CliFilterParameters CliFilterPlugins CommunicationParameters CompleteWait DefCpuPerGPU
+    DefMemPerCPU Epilog EnforcePartLimits
     FairShareDampeningFactor FirstJobId HealthCheckInterval HealthCheckNodeState HealthCheckProgram
     JobRequeue KillWait LaunchParameters Licenses MaxArraySize MetricsType MinJobAge OverTimeLimit
     PreemptExemptTime PreemptMode PreemptParameters PreemptType PriorityCalcPeriod PriorityDecayHalfLife
