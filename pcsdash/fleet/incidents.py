@@ -90,7 +90,7 @@ RULES = {
     "SlurmEndOfLife": _rule(Harm.WARNING, _FLEET, "runs|run Slurm {}, which is past its end of life", _SLURM),
     "SlurmNearEndOfLife": _rule(_UPKEEP, _FLEET, "runs|run Slurm {}, which is near its end of life", _SLURM),
     "BaselineDeparture": _rule(_UPKEEP, _FLEET, "departs|depart from the baseline {}", "(“.*?”)"),
-    "NearClusterQuota": _rule(_UPKEEP, _FLEET, f"{_NEAR} clusters"),
+    "NearClusterQuota": _rule(_UPKEEP, _FLEET, "is|are near the quota of clusters"),
     "NearNodeGroupQuota": _rule(_UPKEEP, _FLEET, f"{_NEAR} node groups"),
     "NearQueueQuota": _rule(_UPKEEP, _FLEET, f"{_NEAR} queues"),
     "NearInstanceLimit": _rule(_UPKEEP, _FLEET, "is|are near the instance limit of its|their size"),

@@ -125,7 +125,7 @@ def filter_log_events(request: Request) -> Json:
     params = request.params
     if "filterPattern" in params:
         raise AwsError("InvalidParameterException", "The sandbox has no filter patterns.")
-    events = []
+    events: list[Json] = []
     for cluster in request.region.clusters.values():
         stream = f"AWSLogs/PCS/{cluster.id}/node_lifecycle.log"
         is_asked_for = stream.startswith(params.get("logStreamNamePrefix", ""))

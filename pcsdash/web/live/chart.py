@@ -10,7 +10,7 @@ from pcsdash.live.panels import ChangeMark
 from pcsdash.live.readers import CAPACITY_SPAN
 
 LEFT, RIGHT, TOP, BOTTOM = 40, 712, 22, 150
-_BARS_LEFT, _BARS_RIGHT = 50, 490
+_BARS_LEFT, _BARS_RIGHT = 50, 484
 _TICK_SECONDS = 4 * 3600
 
 Point = dict[str, float]
