@@ -31,6 +31,7 @@ class Topic:
 
 _TEST = "alert.tested"
 _OUTSIDE = Topic("Outside change", "outside changes", "warning")
+_CLOSED = Topic("Problem closed", "problems closed", "info")  # Nothing says that its cause is gone.
 TOPICS = {
     "problem.opened": Topic("Problem opened", "problems opened", "failure"),
     "problem.resolved": Topic("Problem cleared", "problems cleared", "success"),
@@ -60,7 +61,7 @@ class _Alert:
 
     @property
     def topic(self) -> Topic:
-        return TOPICS[self.events[0].action]
+        return _topic_of(self.events[0])
 
     @property
     def severity(self) -> Severity:
@@ -98,6 +99,10 @@ def alarm_message(problem: Problem) -> Message:
     return Message(topic.title, body, topic.tone, {"last_alarm": problem.pk})
 
 
+def _topic_of(event: Event) -> Topic:
+    return _CLOSED if "closed_because" in event.detail else TOPICS[event.action]
+
+
 def _is_news(event: Event, problems: Container[int]) -> bool:
     if not event.action.startswith("problem."):
         return not event.detail.get("repeated")
@@ -113,7 +118,7 @@ def _alerts(events: list[Event], incident_of: dict[int, Incident]) -> Iterator[_
     latest: dict[int, list[Event]] = {}
     for event in events:
         incident = incident_of.get(event.detail.get("problem", 0))
-        if incident and (group := latest.get(incident.id)) and group[0].action == event.action:
+        if incident and (group := latest.get(incident.id)) and _topic_of(group[0]) == _topic_of(event):
             group.append(event)
         else:
             groups.append([event])

@@ -70,9 +70,9 @@ def record(location: Location, readings: Sequence[Reading]) -> None:
             Revision(resource=resource, at=now, status=resource.status, spec=resource.spec)
             for resource in moved
         )
-        reconcile(STATUS_SOURCE, location, [f for r in checked for f in _findings(r)], among=checked)
         if gone := [resource for resource in moved if resource.gone_at]:
             resolve_all(Q(resource__in=gone), "its resource was deleted")
+        reconcile(STATUS_SOURCE, location, [f for r in checked for f in _findings(r)], among=checked)
 
 
 def _is_outdated(reading: Reading, resource: Resource) -> bool:

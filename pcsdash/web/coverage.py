@@ -7,15 +7,18 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
+from django.conf import settings
 from django.db.models import Count
 
 from pcsdash.access.models import User
 from pcsdash.access.scope import scoped
 from pcsdash.aws.errors import BadCredentials, Denied, type_of
-from pcsdash.fleet.health import stale_before
+from pcsdash.celery import DEFAULT_QUEUE
+from pcsdash.fleet.health import silent_queues, stale_before
 from pcsdash.fleet.models import Location, Problem, Resource
 from pcsdash.fleet.problems import SYNC_SOURCE
 from pcsdash.pcs.kinds import Kind
+from pcsdash.work import from_now
 
 
 class SyncState(Enum):
@@ -25,7 +28,7 @@ class SyncState(Enum):
     DENIED = ("Access denied", "danger", "lock", "Attach the read policy, and check the role's trust policy.")
     UNREACHABLE = ("Unreachable", "danger", "cloud-off", "Check that the workers can reach AWS there.")
     FAILING = ("Cannot be read", "danger", "alert-octagon", "pcsdash tries again at every sync.")
-    STALE = ("Out of date", "warning", "clock", "Several syncs were missed. Check the workers.")
+    STALE = ("Out of date", "warning", "clock", "A sync is overdue. Check the workers.")
     WAITING = (
         "Not read yet",
         "info",
@@ -81,7 +84,8 @@ def coverage_of(user: User) -> Coverage:
     locations = scoped(user, Location.objects.order_by("account__name", "region"))
     failures = scoped(user, Problem.objects.open().filter(source=SYNC_SOURCE))
     failure_at = {problem.location_id: problem for problem in failures}
-    stale = stale_before()
+    # Once the banner says that sync has stopped, one missed sync is enough.
+    stale = from_now(-settings.SYNC_SECONDS) if silent_queues().get(DEFAULT_QUEUE) else stale_before()
     areas = []
     for pk, account, region, synced_at in locations.values_list("pk", "account__name", "region", "synced_at"):
         problem = failure_at.get(pk)

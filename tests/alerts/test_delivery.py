@@ -149,6 +149,15 @@ def test_a_muted_problem_clears_and_returns_in_silence(sandbox, cluster, receive
     assert receiver.titles == ["Problem opened: genomics"]
 
 
+def test_a_problem_that_ends_with_its_resource_is_closed_and_not_cleared(sandbox, cluster, receiver, cycle):
+    sandbox.edit(cluster, status="UPDATE_FAILED")
+    cycle()
+    sandbox.client().delete_cluster(clusterIdentifier="genomics")
+    sandbox.settle()
+    cycle()
+    assert sorted(receiver.titles[1:]) == ["Outside change: genomics", "Problem closed: genomics"]
+
+
 def test_removing_an_account_does_not_say_that_its_problems_cleared(
     sandbox, account, cluster, receiver, cycle
 ):

@@ -1,8 +1,15 @@
 """What pcsdash has not read, or cannot read now, never looks like all being well."""
 
 import csv
+from datetime import timedelta
 
-from pcsdash.fleet.models import Problem
+import pytest
+from django.utils import timezone
+
+from pcsdash.celery import DEFAULT_QUEUE
+from pcsdash.changes.baselines.checking import check_moved
+from pcsdash.fleet import triage
+from pcsdash.fleet.models import Location, Problem, Pulse, Resource
 from pcsdash.sandbox import Fault
 from tests.support.pages import page_of, words
 
@@ -37,3 +44,43 @@ def test_a_csv_gives_no_count_of_what_could_not_be_listed(sandbox, account, sync
     text = client_for(viewer).get("/clusters/?format=csv").getvalue().decode("utf-8-sig")
     (row,) = csv.DictReader(text.splitlines())
     assert (row["Groups"], row["Queues"]) == ("not known", "0")
+    assert "No node groups" not in words(client_for(viewer).get("/node-groups/images/"))
+    assert "Known: 0 node groups" in words(client_for(viewer).get("/"))
+
+
+def test_nothing_is_green_under_the_stopped_banner(sandbox, account, sync, client_for, operator, settings):
+    sandbox.add_cluster("genomics")
+    sync()
+    client = client_for(operator)
+    baseline = client.post("/baselines/new/clusters/", {"baseline-name": "off", "cli_filter": "off"}).url
+    check_moved()
+    claims = {"/": "No open problems", "/aws-accounts/": "Up to date", baseline: "Nothing departs"}
+    assert all(claim in words(client.get(url)) for url, claim in claims.items())
+
+    stopped = timezone.now() - timedelta(seconds=settings.SYNC_SECONDS + 3 * settings.WATCH_SECONDS + 16)
+    Pulse.objects.create(queue=DEFAULT_QUEUE, at=stopped)
+    Location.objects.update(synced_at=stopped)
+    for url, claim in claims.items():
+        page = client.get(url)
+        assert ("Sync has stopped" in page.text, claim in words(page)) == (True, False), url
+
+
+def test_muted_problems_are_not_called_no_error(sandbox, account, sync, client_for, operator):
+    sandbox.add_cluster("genomics", status="UPDATE_FAILED")
+    sync()
+    triage.mute(operator, Problem.objects.get(), timezone.now() + timedelta(hours=1), "Known")
+    for url in ("/", "/incidents/", "/problems/"):
+        text = words(client_for(operator).get(url))
+        assert ("Every open problem is muted" in text, "AWS reports no error" in text) == (True, False), url
+
+
+@pytest.mark.parametrize("call", ["ListComputeNodeGroups", "GetComputeNodeGroup", "ListTagsForResource"])
+def test_what_a_full_sync_missed_is_read_by_the_next_sync(sandbox, account, sync, call):
+    group = sandbox.add_node_group(sandbox.add_cluster("genomics"), "compute")
+    sync()
+    sandbox.client().tag_resource(resourceArn=group, tags={"team": "astro"})
+    sandbox.inject(Fault.DENIED, call)
+    assert sync(full=True)
+    sandbox.clear_faults()
+    assert not sync()
+    assert Resource.objects.get(arn=group).spec["tags"] == {"team": "astro"}

@@ -93,13 +93,16 @@ def template_page(request: UserRequest) -> HttpResponse:
 
 @needs(Role.ADMIN, everywhere=True)
 def discovery_page(request: UserRequest) -> HttpResponse:
-    form = DiscoveryForm(request.POST if request.method == "POST" else None)
+    discoveries = discoveries_for(request.user)
+    # A run replaces the one with the same role, so a blank form would drop its external ID and its schedule.
+    latest = discoveries.prefetch_related(None).values(*DiscoveryForm.base_fields).first()
+    form = DiscoveryForm(request.POST if request.method == "POST" else None, initial=latest)
     if form.is_valid():
         with shown(form):
             start_discovery(actor=request.user, **form.cleaned_data)
             return redirect("account-discover")
     runs, order = [], list(_TONES)
-    for discovery in discoveries_for(request.user):
+    for discovery in discoveries:
         members = sorted(discovery.members.all(), key=lambda member: order.index(member.outcome))
         tried = sum(member.outcome != Member.Outcome.PENDING for member in members)
         runs.append((discovery, tried, [(member, _TONES[member.outcome]) for member in members]))

@@ -13,8 +13,10 @@ from pcsdash.access.models import Account, Role, User
 from pcsdash.access.scope import accounts_of, scoped
 from pcsdash.audit.models import Event
 from pcsdash.changes.models import Change
-from pcsdash.changes.replanning import plan_outside_revert
+from pcsdash.changes.replanning import can_be_put_back, plan_outside_revert
 from pcsdash.fleet.models import Resource
+from pcsdash.pcs.edits import load_edits
+from pcsdash.pcs.kinds import Kind
 from pcsdash.reports.attribution import FINDING, OUTSIDE_ACTIONS, finding_of
 from pcsdash.reports.filtersets import EventFilter, actions
 from pcsdash.reports.selection import query_of
@@ -83,6 +85,9 @@ def event_page(request: UserRequest, pk: int) -> HttpResponse:
         context["before"] = _moment_before(resource, event)
     if event.action in OUTSIDE_ACTIONS:
         context["since"] = event.since
+        if resource and not resource.gone_at:
+            edits = load_edits(event.diff)
+            context["is_revertible"] = any(can_be_put_back(Kind(resource.kind), edit) for edit in edits)
         context["reverts"] = changes.filter(reverts_event=event.pk).exclude(applied_at=None)
     return render(request, "audit/event.html", context)
 

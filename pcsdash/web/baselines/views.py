@@ -147,12 +147,19 @@ def _demands(baseline: Baseline) -> list[tuple[str, str | None]]:
     return demands
 
 
+def _none_departing(request: UserRequest, baseline: Baseline) -> int | str:
+    """0 only if something was checked."""
+    if not baseline.is_checked:
+        return "not known"
+    return "selects nothing" if fixing.selecting_nothing(request.user, [baseline]) else 0
+
+
 def _csv_rows(request: UserRequest, baselines: Sequence[Baseline]) -> Iterator[list[object]]:
     counts = fixing.departure_counts(request.user, baselines)
     for it in baselines:
         selector = [it.account.name if it.account else "", it.region, it.tag, it.name_pattern]
         patch = json.dumps(it.patch, ensure_ascii=False)
-        about = [it.name, it.get_kind_display(), counts[it.pk]]
+        about = [it.name, it.get_kind_display(), counts[it.pk] or _none_departing(request, it)]
         yield [*about, *selector, patch, it.description, it.saved_at, it.cluster_tag]
 
 

@@ -65,6 +65,8 @@ def _row(row: Happening, timeline: str) -> str:
     )
     if row.change_id:
         tone, shape = _LOOKS["change"]
+    elif "closed_because" in lead.detail:
+        tone, shape = "neutral", "circle-minus"
     about = "" if row.about in row.title else f' <span class="text-secondary">{escape(row.about)}</span>'
     diff = row.edited.diff
     edits = [edit_words(edit, row.edited) for edit in diff[:_EDITS]]

@@ -115,3 +115,13 @@ def test_an_older_form_does_not_silently_replace_the_required_values(client, url
     refused = client.post(f"{url}edit/", FORM | opened)
     assert "Changed elsewhere since you opened this form" in words(refused)
     assert "cli_filter/lua" not in str(Baseline.objects.get().patch)
+
+
+def test_the_csv_gives_0_only_for_what_was_checked(client, url):
+    client.post(f"{url}edit/", FORM | {"baseline-tag": "env=Prod"})
+    check_moved()
+    client.post("/baselines/new/clusters/", FORM | {"baseline-name": "off", "cli_filter": "off"})
+    text = client.get("/baselines/?format=csv").getvalue()
+    assert (b'"cluster","selects nothing",' in text, b'"off","cluster","not known",' in text) == (True, True)
+    check_moved()
+    assert b'"off","cluster",0,' in client.get("/baselines/?format=csv").getvalue()
