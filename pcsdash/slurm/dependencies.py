@@ -257,6 +257,12 @@ def _sharing(settings: Settings, context: Context) -> Iterator[Objection]:
             )
 
 
+def _one_of_each_in_queue(settings: Settings, context: Context) -> Iterator[Objection]:
+    for each in _one_of_each(settings, context):
+        # The controller starts with two units in a queue, and uses the first.
+        yield warning(each.code, each.message) if "SelectTypeParameters" in each.message else each
+
+
 def _queue_unit(settings: Settings, context: Context) -> Iterator[Objection]:
     value = value_of(settings, "SelectTypeParameters")
     if value and not value.lower().startswith(("cr_core", "cr_socket")):  # Slurm reads only that much.
@@ -303,7 +309,7 @@ _RULES = {
         _time_limits,
         _admission,
         _sharing,
-        _one_of_each,
+        _one_of_each_in_queue,
         _queue_unit,
         _overrides,
         _billing_weights,
