@@ -3,11 +3,14 @@
 import codecs
 import difflib
 import re
+from typing import Any
+
+from rapidfuzz.distance import Indel
 
 from pcsdash.refusals import Invalid
 
 LARGEST_SCRIPT = 2**20
-# difflib's time grows with the square of the length.
+# A comparison's time grows with the square of the length, and takes milliseconds up to this one.
 MOST_LINES_COMPARED = 5000
 
 
@@ -39,4 +42,17 @@ def unified_diff(before: str, after: str) -> list[str] | None:
     old, new = lines_of(before), lines_of(after)
     if max(len(old), len(new)) > MOST_LINES_COMPARED:
         return None
-    return list(difflib.unified_diff(old, new, lineterm=""))[2:]
+    # difflib takes seconds to find the common lines of a long script, so it only groups them.
+    matcher: Any = difflib.SequenceMatcher()
+    matcher.matching_blocks = [tuple(block) for block in Indel.editops(old, new).as_matching_blocks()]
+    lines = []
+    for hunk in matcher.get_grouped_opcodes():
+        lines.append(f"@@ -{_span(hunk[0][1], hunk[-1][2])} +{_span(hunk[0][3], hunk[-1][4])} @@")
+        for verb, old_start, old_end, new_start, new_end in hunk:
+            lines += [f"{' ' if verb == 'equal' else '-'}{line}" for line in old[old_start:old_end]]
+            lines += [f"+{line}" for line in new[new_start:new_end] if verb != "equal"]
+    return lines
+
+
+def _span(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"

@@ -29,6 +29,7 @@ from pcsdash.slurm import passwords
 from pcsdash.text import is_storable
 
 Patch = Mapping[str, Any]
+MOST_VALUES = 600  # more than PCS has settings, fields and tags
 
 # What clears a field, as null does.
 _EMPTY: dict[Shape, object] = {Shape.TEXT: "", Shape.LIST: [], Shape.RECORDS: []}
@@ -99,6 +100,8 @@ def is_touched(field: Field, edits: list[Edit]) -> bool:
 
 
 def _edits(kind: Kind, spec: Spec, patch: Patch) -> list[Edit]:
+    if (count := sum(1 for _ in patch_leaves(kind, patch))) > MOST_VALUES:
+        raise InvalidPatch(f"A patch can name at most {MOST_VALUES} values, and this one names {count:,}.")
     wanted = []
     for path, value in _requests(kind, spec, patch, ()):
         if path[0] == SLURM_SETTINGS[0] and path[1].endswith("CustomSettings"):

@@ -186,3 +186,9 @@ def test_a_bad_patch_is_refused_with_its_cause(patch, cause):
 def test_a_new_resource_names_all_that_it_lacks():
     with pytest.raises(InvalidPatch, match=r"Size is required\. Slurm version is required"):
         creation(Kind.CLUSTER, {"name": "fresh"})
+
+
+def test_a_patch_of_too_many_values_is_refused():
+    patch = {"slurmConfiguration": {"slurmCustomSettings": {f"Name{n}": "1" for n in range(2000)}}}
+    with pytest.raises(InvalidPatch, match="at most 600 values"):
+        expand(Kind.CLUSTER, {"tags": {}}, patch)
