@@ -19,7 +19,19 @@ from benchmarks.table import Row, Table, note
 from tests.support.isolation import isolate
 from tests.support.programs import NOBODY_LISTENS
 
-PARTS = ("sync", "tenfold", "serial", "pages", "export", "outside", "pollers", "workers")
+PARTS = (
+    "sync",
+    "tenfold",
+    "serial",
+    "cpu",
+    "pages",
+    "chain",
+    "export",
+    "outside",
+    "pollers",
+    "workers",
+    "soak",
+)
 
 
 @click.command()
@@ -35,6 +47,8 @@ PARTS = ("sync", "tenfold", "serial", "pages", "export", "outside", "pollers", "
 )
 @click.option("--requests", type=click.IntRange(2), default=40, show_default=True, help="For each page.")
 @click.option("--interval", type=click.IntRange(1), default=60, show_default=True, help="Between syncs.")
+@click.option("--rounds", type=click.IntRange(1), default=3, show_default=True, help="Of first syncs.")
+@click.option("--soak", type=click.IntRange(1), default=600, show_default=True, help="Seconds of it.")
 def main(parts: tuple[str, ...], accounts: int, clusters: int, **options: int) -> None:
     """Run the named parts, or all. Exit status 1 means that a part crashed, not that it missed its goal."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
@@ -42,7 +56,7 @@ def main(parts: tuple[str, ...], accounts: int, clusters: int, **options: int) -
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="pcsdash-bench-")))
         _load_django(folder)
-        from benchmarks import exports, live, pages, syncs
+        from benchmarks import exports, live, pages, soak, syncs
         from benchmarks.rig import Rig
 
         rig = Rig(cleanup, folder, Fleet(accounts, clusters), **options)
@@ -50,11 +64,14 @@ def main(parts: tuple[str, ...], accounts: int, clusters: int, **options: int) -
             "sync": syncs.first_and_quiet,
             "tenfold": syncs.tenfold,
             "serial": syncs.start_serial,
+            "cpu": pages.cpu_times,
             "pages": pages.latencies,
+            "chain": exports.chain_checks,
             "export": exports.export_and_verify,
             "outside": live.outside_change,
             "pollers": live.pollers,
             "workers": live.two_workers,
+            "soak": soak.soak,
         }
         click.echo(rig.description(), err=True)
         chosen = [(name, measures[name]) for name in PARTS if name in parts or not parts]

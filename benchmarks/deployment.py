@@ -1,24 +1,24 @@
 """One installation of pcsdash, with a PostgreSQL and a Redis of its own."""
 
+import json
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import psutil
-from django.conf import settings
-from django.core.management import call_command
+import psycopg
 from django.db import connection
-from django.test import Client
-from django.utils import timezone
 
-from benchmarks.fleet import REGIONS, Fleet
-from pcsdash.access.models import Account, Grant, Role, User
-from pcsdash.fleet.models import Location
+from benchmarks import scripts
+from benchmarks.browser import Browser
 from tests.support.programs import PCSDASH, Process, command_environment, free_port
 from tests.support.servers import Postgres, Redis
 from tests.support.stack import serves
@@ -34,8 +34,9 @@ class Usage:
 
 
 class Deployment:
-    def __init__(self, cleanup: ExitStack, folder: Path, fleet: Fleet, roles: list[str], interval: int):
-        self.folder, self.fleet, self.roles = folder, fleet, roles
+    def __init__(self, cleanup: ExitStack, folder: Path, source: Path, roles: list[str], interval: int):
+        """`source` is a checkout of the version to run."""
+        self.folder, self.source, self.database = folder, source, "postgres"
         folder.mkdir()
         # PostgreSQL may run as another user, who cannot enter our folder.
         self.postgres = Postgres(Path(cleanup.enter_context(tempfile.TemporaryDirectory())))
@@ -45,30 +46,65 @@ class Deployment:
         for server in (self.postgres, self.redis):
             cleanup.callback(server.stop)
             server.start()
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        self.variables = {
-            "PCSDASH_DATA_DIR": folder / "data",
-            "PCSDASH_URL": self.url,
-            "DATABASE_URL": self.postgres.url(),
+        self.variables: dict[str, object] = {
             "REDIS_URL": self.redis.url,
             "PCSDASH_SYNC_SECONDS": interval,
             "PCSDASH_FULL_SYNC_SECONDS": 86400,  # the parts ask for their own
         }
         self._logs = 0
+        self._move_in()
+        self._keys = self.script("set_up", *roles)
+
+    def _move_in(self) -> None:
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.variables = self.variables | {
+            "PYTHONPATH": self.source,
+            "PCSDASH_DATA_DIR": self.folder / "data",
+            "PCSDASH_URL": self.url,
+            "DATABASE_URL": self.postgres.url(self.database),
+        }
         self.connect()
-        call_command("migrate", verbosity=0)
-        self._add_accounts()
+
+    def copy(self, name: str, source: Path) -> "Deployment":
+        """A deployment on a copy of this one's database, migrated to that version."""
+        connection.close()
+        with psycopg.connect(self.postgres.url("template1"), autocommit=True) as server:
+            server.execute(f"CREATE DATABASE {name} TEMPLATE {self.database} STRATEGY FILE_COPY")
+        twin = copy(self)
+        twin.folder, twin.source, twin.database = self.folder.with_name(name), source, name
+        twin.folder.mkdir()
+        twin._move_in()
+        twin.run("migrate")
+        return twin
 
     def connect(self) -> None:
-        """Point this process's models at this deployment's database."""
+        """Point this process's models at this deployment's database. It may lack the newest columns."""
         connection.close()
-        connection.settings_dict["PORT"] = self.postgres.port
+        connection.settings_dict |= {"PORT": self.postgres.port, "NAME": self.database}
+
+    def sql(self, statement: str, parameters: list[Any] | None = None) -> list[Any]:
+        with psycopg.connect(self.postgres.url(self.database), autocommit=True) as server:
+            cursor = server.execute(statement, parameters)
+            return cursor.fetchall() if cursor.description else []
+
+    def script(self, *arguments: str) -> Any:
+        """Run a function of `scripts` in this deployment's version, and return its result."""
+        output = subprocess.check_output(
+            [sys.executable, "-", *arguments],
+            input=Path(scripts.__file__).read_bytes(),
+            env=command_environment(**self.variables, DJANGO_SETTINGS_MODULE="pcsdash.settings"),
+            cwd=self.source,
+        )
+        return json.loads(output)
 
     def process(self, *arguments: object, **variables: object) -> Any:
         self._logs += 1
-        environment = command_environment(**self.variables | variables)
-        return Process([*PCSDASH, *arguments], self.folder / f"{self._logs}.log", env=environment)
+        environment, log = (
+            command_environment(**self.variables | variables),
+            self.folder / f"{self._logs}.log",
+        )
+        return Process([*PCSDASH, *arguments], log, env=environment, cwd=self.source)
 
     def web(self, **variables: object) -> Any:
         process = self.process("web", "--port", self.port, **variables)
@@ -101,7 +137,7 @@ class Deployment:
             for process in processes:
                 process.kill()
             self.redis.send("FLUSHALL")
-            Location.objects.update(lease=None, leased_until=None)
+            self.sql("UPDATE fleet_location SET lease = NULL, leased_until = NULL")
 
     def run(self, *arguments: object) -> Usage:
         """Run a `pcsdash` command to its end."""
@@ -115,29 +151,16 @@ class Deployment:
             raise RuntimeError(f"{arguments} failed:\n{process.output[-3000:]}")
         return usage
 
-    def cookies(self, username: str = "admin") -> dict[str, str]:
-        """The cookies of a new session for the user."""
-        client = Client()
-        client.force_login(User.objects.get(username=username))
-        return {settings.SESSION_COOKIE_NAME: client.cookies[settings.SESSION_COOKIE_NAME].value}
+    def browser(self, username: str = "admin") -> Browser:
+        return Browser(self.url, self._keys[username])
+
+    @property
+    def token(self) -> str:
+        return str(self._keys["token"])
 
     def _has_reached_redis(self, process: Any) -> bool:
         sockets = (each for member in process.family() for each in member.net_connections())
         return any(each.raddr and each.raddr.port == self.redis.port for each in sockets)
-
-    def _add_accounts(self) -> None:
-        accounts = Account.objects.bulk_create(
-            Account(id=id, name=f"account-{n:03}", home_region=REGIONS[0], role_arn=role, writable=True)
-            for n, (id, role) in enumerate(zip(self.fleet.account_ids, self.roles, strict=True))
-        )
-        Location.objects.bulk_create(
-            Location(account=account, region=region, due_at=timezone.now())
-            for account in accounts
-            for region in REGIONS
-        )
-        Grant.objects.create(user=User.objects.create_user("admin"), role=Role.ADMIN)
-        viewer = User.objects.create_user("viewer")
-        Grant.objects.bulk_create(Grant(user=viewer, role=Role.VIEWER, account=a) for a in accounts[::4])
 
 
 def watch(process: Any, until: Callable[[], bool]) -> Usage:

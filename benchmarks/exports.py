@@ -2,17 +2,31 @@
 
 from collections.abc import Iterator
 
-from benchmarks.rig import Rig
+from benchmarks.rig import RELEASE, Rig
 from benchmarks.table import Row
 from pcsdash.audit.models import Event
 
 FLAT = 1.2  # the most that ten times the events may cost in memory
 
 
+def chain_checks(rig: Rig) -> Iterator[Row]:
+    """What a worker spends on the chain in a day, at the default intervals."""
+    ours, released = (deployment.script("check_chain") for deployment in rig.enlarged)
+    daily = [each["whole"] * each["whole_per_day"] + each["new"] * 1440 for each in (ours, released)]
+    yield Row(
+        f"Checking a chain of {rig.events:,} events",
+        "New events each minute, and the whole log daily",
+        f"{daily[0]:,.0f} CPU seconds a day: {1000 * ours['new']:.0f} ms for 100 new events, and "
+        f"{ours['whole']:.1f} s for all. {RELEASE}: {daily[1]:,.0f} CPU seconds a day",
+        ours["whole_per_day"] == 1,
+    )
+
+
 def export_and_verify(rig: Rig) -> Iterator[Row]:
     file, exports, verifies = rig.folder / "events.csv", [], []
-    for fleet in (rig.large, rig.tenfold):
-        deployment, events = rig.with_history(fleet), Event.objects.count()
+    for deployment in (rig.with_history(), rig.enlarged[0]):
+        deployment.connect()
+        events = Event.objects.count()
         exports.append(deployment.run("audit", "export", "--format", "csv", "--output", file))
         with file.open("rb") as lines:
             if (written := sum(1 for _ in lines) - 1) != events:

@@ -1,5 +1,6 @@
 """The benchmark fleet, and the process that runs the sandbox for it."""
 
+import time
 from dataclasses import dataclass
 from multiprocessing.managers import BaseManager
 from typing import NamedTuple
@@ -69,6 +70,20 @@ class Aws:
 
     def set_prolog(self, cluster_arn: str, path: str) -> None:
         self._sandbox.edit(cluster_arn, settings=dict(self._sandbox.settings(cluster_arn)) | {"Prolog": path})
+
+    def misbehave(self, account: str, renew_seconds: float) -> None:
+        """Have the account fail half of its syncs, and all credentials need renewal this often."""
+        self._sandbox.inject("denied", "ListClusters", account=account, rate=0.5)
+        self._sandbox.behaviour.credential_seconds = 300 + renew_seconds  # pcsdash renews 5 minutes early
+
+    def behave(self) -> None:
+        self._sandbox.clear_faults()
+        self._sandbox.behaviour.credential_seconds = None
+
+    def rewrite_tag(self, account: str, key: str) -> None:
+        pcs = self._sandbox.client(account=account, region=REGIONS[0])
+        for cluster in pcs.list_clusters()["clusters"]:
+            pcs.tag_resource(resourceArn=cluster["arn"], tags={key: str(time.time())})
 
     def take_calls(self) -> list[PcsCall]:
         """pcsdash's calls to PCS since this method was last called."""

@@ -1,4 +1,4 @@
-"""Filling the audit log with a long history, on a chain that verifies."""
+"""Making a database large: copies of its fleet, and a long history on a chain that verifies."""
 
 import json
 import random
@@ -13,6 +13,30 @@ from pcsdash.audit.models import Event, Head
 from pcsdash.fleet.models import Resource
 
 PEOPLE = tuple(f"operator-{number}" for number in range(20))
+# Each table's row as JSON text is copied with other IDs, and then with these columns replaced.
+_COPIED = {
+    "access_account": "'name', name || '-' || n",
+    "access_grant": "'id', id + n * 1000000",
+    "fleet_location": "'id', id + n * 1000000",
+    "fleet_resource": "'id', id + n * 1000000, 'location_id', location_id + n * 1000000, "
+    "'cluster_id', cluster_id + n * 1000000",
+    "fleet_problem": "'id', id + n * 1000000, 'location_id', location_id + n * 1000000, "
+    "'resource_id', resource_id + n * 1000000, 'key', md5(key || n)",
+}
+
+
+def multiply_fleet(times: int) -> None:
+    """Copy each account with its mirror and problems. That takes seconds, and a sync would take minutes."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        for table, columns in _COPIED.items():
+            account = "id" if table == "access_account" else "account_id"
+            moved = f"replace(to_jsonb(t)::text, {account}, ({account}::bigint + n * 1000)::text)"
+            row = f"replace({moved}, 'pcs_', 'pcs_' || n)::jsonb || jsonb_build_object({columns})"
+            cursor.execute(
+                f"INSERT INTO {table} SELECT twin.* FROM {table} t, generate_series(1, {times - 1}) n, "
+                f"LATERAL (SELECT {row} AS value) copied, "
+                f"jsonb_populate_record(NULL::{table}, copied.value) twin WHERE t.{account} IS NOT NULL"
+            )
 
 
 def fill(total: int) -> None:
@@ -22,7 +46,9 @@ def fill(total: int) -> None:
         return
     note(f"Filling the log to {total:,} events")
     key, dice = load_key(head.key_fingerprint), random.Random(0)
-    subjects = [vars(resource.subject) for resource in Resource.objects.defer("document", "spec")]
+    subjects = [
+        vars(resource.subject) for resource in Resource.objects.only("arn", "account", "region", "name")
+    ]
     time = Event.objects.get(pk=head.event_id).time
     pace = (timezone.now() - time) / (total - head.event_id)
     with transaction.atomic(), connection.cursor() as cursor:

@@ -14,14 +14,13 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from benchmarks.browser import POLL_SECONDS, Browser, Reply, p95, version_in
+from benchmarks.browser import POLL_SECONDS, Reply, p95, version_in
 from benchmarks.deployment import Deployment
 from benchmarks.fleet import PcsCall
 from benchmarks.pages import visits
-from benchmarks.rig import Rig
+from benchmarks.rig import RELEASE, Rig
 from benchmarks.table import Row
 from pcsdash.access.models import User
-from pcsdash.access.tokens import create_token
 from pcsdash.fleet.models import Location, Resource
 from tests.support.programs import wait_for
 
@@ -33,12 +32,12 @@ WAIT_SECONDS = 300
 def outside_change(rig: Rig) -> Iterator[Row]:
     """Time the worst case: a change just after its region's sync, measured from that sync's start."""
     deployment, mark = rig.synced(rig.large), f"/opt/{time.time_ns()}.sh"
-    browser = Browser(deployment.url, deployment.cookies())
+    browser = deployment.browser()
     clusters = list(Resource.objects.filter(kind="cluster").order_by("location"))
 
     def seconds_until_shown(cluster: Resource) -> float:
         query = "SELECT synced_at FROM fleet_location WHERE id = %s AND synced_at > %s"
-        while not (synced := deployment.postgres.sql(query, [cluster.location_id, asked])):
+        while not (synced := deployment.sql(query, [cluster.location_id, asked])):
             _give_up_after(WAIT_SECONDS, asked)
             time.sleep(0.5)
         rig.aws.set_prolog(cluster.arn, mark)
@@ -56,15 +55,24 @@ def outside_change(rig: Rig) -> Iterator[Row]:
 
 
 def pollers(rig: Rig) -> Iterator[Row]:
-    deployment, done = rig.synced(rig.large), threading.Event()
+    released, _ = _browse(rig.synced(rig.large, rig.release))
+    figure, is_met = _browse(rig.synced(rig.large))
+    work = f"{BROWSERS} browsers during a full sync and a rollout"
+    yield Row(work, "No errors, and p95 ≤ 300 ms", f"{figure}. {RELEASE}: {released}", is_met)
+    queries, size = wait_for(_unchanged_poll, "an unchanged poll")
+    figure = f"{queries} queries, {size} bytes"
+    yield Row("An unchanged poll", "≤ 3 queries, no body", figure, queries <= 3 and not size)
+
+
+def _browse(deployment: Deployment) -> tuple[str, bool]:
+    done = threading.Event()
     paths = [visit.path for visit in visits().values()]
-    browsers = [Browser(deployment.url, deployment.cookies()) for _ in range(BROWSERS)]
     polls: list[Reply] = []
     pages: list[Reply] = []
 
     def browse(number: int) -> None:
         time.sleep(POLL_SECONDS * number / BROWSERS)
-        for poll, page in browsers[number].follow(paths[number % len(paths)]):
+        for poll, page in deployment.browser().follow(paths[number % len(paths)]):
             polls.append(poll)
             pages.extend([page] if page else [])
             if done.is_set():
@@ -82,18 +90,13 @@ def pollers(rig: Rig) -> Iterator[Row]:
             finally:
                 done.set()
     errors = Counter(str(future.exception()) for future in futures if future.exception())
-    poll_ms, page_ms = (p95([reply.seconds for reply in replies]) for replies in (polls, pages))
-    yield Row(
-        f"{BROWSERS} browsers during a full sync and a rollout",
-        "No errors",
+    poll_ms, page_ms = (p95([reply.seconds for reply in replies] or [0]) for replies in (polls, pages))
+    figure = (
         f"{errors.total()} errors in {len(polls):,} polls (p95 {poll_ms:.0f} ms)"
         f" and {len(pages):,} refreshes (p95 {page_ms:.0f} ms)"
-        + "".join(f". {error}" for error, _ in errors.most_common(1)),
-        not errors,
+        + "".join(f". {error}" for error, _ in errors.most_common(1))
     )
-    queries, size = wait_for(_unchanged_poll, "an unchanged poll")
-    figure = f"{queries} queries, {size} bytes"
-    yield Row("An unchanged poll", "≤ 3 queries, no body", figure, queries <= 3 and not size)
+    return figure, not errors and max(poll_ms, page_ms) <= 300
 
 
 def two_workers(rig: Rig) -> Iterator[Row]:
@@ -132,10 +135,11 @@ def two_workers(rig: Rig) -> Iterator[Row]:
 class Rollout:
     """A planned change to some clusters, driven through the API."""
 
-    def __init__(self, deployment: Deployment) -> None:
+    def __init__(self, deployment: Deployment, account_id: str = "") -> None:
         self._url = f"{deployment.url}/api/v1/changes"
-        self._token = create_token(User.objects.get(username="admin"), actor="admin")
+        self._token = deployment.token
         well = Resource.objects.filter(kind="cluster").exclude(children__status="UPDATE_FAILED")
+        well = well.filter(account=account_id) if account_id else well
         targets = list(well.order_by("name").values_list("arn", flat=True)[:TARGETS])
         patch = {"slurmConfiguration": {"slurmCustomSettings": {"Epilog": f"/opt/{time.time_ns()}.sh"}}}
         self._url += f"/{self._call('POST', targets=targets, patch=patch, reason='Benchmark')['id']}"

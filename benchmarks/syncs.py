@@ -2,29 +2,39 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import astuple
+from pathlib import Path
+from statistics import median
 from typing import Any
 
-from benchmarks.deployment import TIMEOUT_SECONDS
-from benchmarks.fleet import LATENCY
-from benchmarks.rig import Rig
+from benchmarks.deployment import TIMEOUT_SECONDS, Usage
+from benchmarks.fleet import LATENCY, Fleet
+from benchmarks.rig import RELEASE, Rig
 from benchmarks.table import Row
 from pcsdash.audit.models import Event
+from tests.support.programs import ROOT
 
 
 def first_and_quiet(rig: Rig) -> Iterator[Row]:
-    deployment, fleet = rig.synced(rig.large), rig.large
-    ours, crawl = rig.first_syncs[fleet].seconds, _result(rig.baseline(threads=32))
+    fleet, crawls = rig.large, []
+    for _ in range(rig.rounds):
+        rig.sync_afresh(fleet)
+        crawls.append(crawl := _result(rig.baseline(threads=32)))
+        rig.sync_afresh(fleet, rig.release)
+    ours, released = _typical(rig, fleet), _typical(rig, fleet, rig.release)
+    bare, bare_cpu = (median(each[name] for each in crawls) for name in ("seconds", "cpu"))
     yield Row(
         "First sync",
-        "≤ 1.5× the time of a bare 32-thread crawl",
-        f"{ours / crawl['seconds']:.2f}×: {ours:.1f} s against {crawl['seconds']:.1f} s "
-        f"(CPU time {rig.first_syncs[fleet].cpu_seconds:.1f} s against {crawl['cpu']:.1f} s)",
-        ours <= 1.5 * crawl["seconds"],
+        "≤ 1.0× the time of a bare 32-thread crawl",
+        f"{ours.seconds / bare:.2f}×: {ours.seconds:.1f} s against {bare:.1f} s (CPU time "
+        f"{ours.cpu_seconds:.1f} s against {bare_cpu:.1f} s). {RELEASE}: {released.seconds / bare:.2f}×",
+        ours.seconds <= bare,
     )
+    deployment = rig.synced(fleet)
 
     def row_versions() -> set[Any]:
         # PostgreSQL gives a row a new xmin at each UPDATE, even one that changes no value.
-        return set(deployment.postgres.sql("SELECT id, xmin::text FROM fleet_resource"))
+        return set(deployment.sql("SELECT id, xmin::text FROM fleet_resource"))
 
     rig.aws.take_calls()
     versions, events = row_versions(), Event.objects.count()
@@ -41,9 +51,7 @@ def first_and_quiet(rig: Rig) -> Iterator[Row]:
 
 
 def tenfold(rig: Rig) -> Iterator[Row]:
-    for fleet in (rig.large, rig.tenfold):
-        rig.synced(fleet)
-    one, ten = rig.first_syncs[rig.large], rig.first_syncs[rig.tenfold]
+    one, ten = _typical(rig, rig.large), _typical(rig, rig.tenfold)
     time, memory = ten.seconds / one.seconds, ten.megabytes / one.megabytes
     work = "Ten times the fleet"
     figure = f"{time:.1f}×: {ten.seconds:.0f} s (CPU time {ten.cpu_seconds:.0f} s)"
@@ -59,7 +67,7 @@ def start_serial(rig: Rig) -> Iterator[Row]:
 
 
 def finish_serial(rig: Rig) -> Iterator[Row]:
-    serial, ours = _result(rig.serial), rig.first_syncs[rig.large].seconds
+    serial, ours = _result(rig.serial), _typical(rig, rig.large).seconds
     # Exclude time spent waiting for a core that other parts were using, which would flatter pcsdash.
     alone = serial["calls"] * LATENCY + serial["cpu"]
     yield Row(
@@ -68,6 +76,12 @@ def finish_serial(rig: Rig) -> Iterator[Row]:
         f"{alone / ours:.1f}×: {ours:.1f} s against {alone:.0f} s ({serial['seconds']:.0f} s on the clock)",
         alone >= 14 * ours,
     )
+
+
+def _typical(rig: Rig, fleet: Fleet, source: Path = ROOT) -> Usage:
+    """The medians of the rounds' first syncs."""
+    rig.synced(fleet, source)
+    return Usage(*map(median, zip(*map(astuple, rig.first_syncs[fleet, source]), strict=True)))
 
 
 def _result(baseline: Any) -> dict[str, float]:
