@@ -37,10 +37,11 @@ def first_and_quiet(rig: Rig) -> Iterator[Row]:
         return set(deployment.sql("SELECT id, xmin::text FROM fleet_resource"))
 
     rig.aws.take_calls()
-    versions, events = row_versions(), Event.objects.count()
+    logged = Event.objects.exclude(action="sync.resumed")  # The other rounds may have left a gap.
+    versions, events = row_versions(), logged.count()
     deployment.run("sync")
     calls, allowed = rig.aws.take_calls(), fleet.regions + 2 * fleet.clusters
-    rewritten, events = len(row_versions() - versions), Event.objects.count() - events
+    rewritten, events = len(row_versions() - versions), logged.count() - events
     yield Row(
         "Sync when nothing has changed",
         f"≤ {allowed:,} PCS calls, no events, no rewritten rows",

@@ -74,7 +74,7 @@ class Pool(Executor):
 
     def _fill(self) -> None:
         if self._tasks and self._vacancies > 0:
-            thread = threading.Thread(target=self._serve)
+            thread = threading.Thread(target=self._serve, daemon=True)
             self._threads.add(thread)
             thread.start()
 

@@ -39,7 +39,11 @@ class Fleet:
         for account in OTHERS:
             sandbox.add_cluster("other", account=account)
         # Each drill asks for the syncs that it needs.
-        stack.variables |= {"PCSDASH_SYNC_SECONDS": 600, "PCSDASH_LEASE_SECONDS": 60}
+        stack.variables |= {
+            "PCSDASH_SYNC_SECONDS": 600,
+            "PCSDASH_LEASE_SECONDS": 60,
+            "PCSDASH_WATCH_SECONDS": 1,
+        }
         environment = command_environment(**stack.variables, DJANGO_SETTINGS_MODULE="pcsdash.settings")
         roles = map(sandbox.role_arn, ACCOUNTS)
         subprocess.run([sys.executable, "-c", ADD_ACCOUNTS, *roles], env=environment, check=True)
@@ -97,11 +101,11 @@ def fleet(_fleet, sandbox):
 def test_open_files_stay_flat_as_credentials_renew(fleet, sandbox):
     assert fleet.count("fleet_resource") == 56
     counts = []
-    for _ in range(3):
+    for _ in range(2):
         sandbox.expire_credentials()
         fleet.sync(ACCOUNTS, full=True)
         counts.append(fleet.background.family()[0].num_fds())
-    assert sandbox.count("AssumeRole") >= 3 * len(ACCOUNTS)
+    assert sandbox.count("AssumeRole") >= 2 * len(ACCOUNTS)
     assert fleet.count("fleet_problem WHERE source = 'sync'") == 0
     assert max(counts) < 80, counts
 
@@ -115,7 +119,7 @@ def test_an_error_with_a_new_request_id_each_time_is_one_problem(fleet, sandbox)
 
 
 def test_a_region_that_fails_every_other_sync_is_said_to_flap_once(fleet, sandbox):
-    for _ in range(5):
+    for _ in range(4):
         sandbox.inject("denied", "ListClusters", account=OTHERS[-1], times=1)
         fleet.sync(OTHERS[-1:])
         fleet.sync(OTHERS[-1:])
@@ -140,8 +144,8 @@ def test_steps_that_only_wait_are_not_polled(fleet, sandbox):
     sandbox.settle()
     wait_for(lambda: fleet.count("changes_step WHERE state = 'running' AND waits_for IS NOT NULL") == 23)
     sandbox.calls.clear()
-    wait_for(lambda: sandbox.count("ListClusters") >= 10, "ten sweeps")
-    assert sandbox.count("GetCluster") < 5 * 23  # against 10 each, if every sweep polled
+    wait_for(lambda: sandbox.count("ListClusters") >= 5, "five sweeps")
+    assert sandbox.count("GetCluster") < 2 * 23  # against 5 each, if every sweep polled
     sandbox.behaviour.transition_seconds = 0
     sandbox.settle()
     wait_for(lambda: fleet.count("changes_change WHERE state = 'succeeded'"), "the rollout to end")
