@@ -74,3 +74,8 @@ def test_discovering_again_keeps_the_external_id_and_the_schedule(client_for, ad
     form = client.get("/aws-accounts/discover/").context["form"]
     client.post("/aws-accounts/discover/", {field.name: field.value() or "" for field in form})
     assert Discovery.objects.values_list("external_id", "daily").get() == ("site-1234", True)
+
+
+def test_a_button_of_a_row_that_has_gone_says_so(client_for, admin):
+    page = client_for(admin).post("/changes/freezes/1/remove/")
+    assert (page.status_code, "may have been removed" in page.text) == (404, True)

@@ -44,8 +44,17 @@ def test_a_csv_gives_no_count_of_what_could_not_be_listed(sandbox, account, sync
     text = client_for(viewer).get("/clusters/?format=csv").getvalue().decode("utf-8-sig")
     (row,) = csv.DictReader(text.splitlines())
     assert (row["Groups"], row["Queues"]) == ("not known", "0")
-    assert "No node groups" not in words(client_for(viewer).get("/node-groups/images/"))
-    assert "Known: 0 node groups" in words(client_for(viewer).get("/"))
+
+
+def test_no_page_says_none_of_what_could_not_be_listed(sandbox, account, sync, client_for, viewer):
+    sandbox.add_node_group(sandbox.add_cluster("genomics"), "compute")
+    sandbox.inject(Fault.DENIED, "ListComputeNodeGroups")
+    sync()
+    client = client_for(viewer)
+    for url in ("/node-groups/images/", "/node-groups/?cluster=genomics", "/search/?q=compute"):
+        assert "Not known pcsdash has read nothing that matches" in words(client.get(url)), url
+    assert "Running now Not known" in words(client.get("/capacity/"))
+    assert "Known: 0 node groups" in words(client.get("/"))
 
 
 def test_nothing_is_green_under_the_stopped_banner(sandbox, account, sync, client_for, operator, settings):

@@ -42,13 +42,16 @@ def capacity_page(request: UserRequest) -> HttpResponseBase:
             return _export(request, filters, "clusters", capacity.ClusterUsage, usage.clusters)
         return _export(request, filters, "node-groups", capacity.GroupCapacity, rows)
     readings, always_on = capacity.readings_for(filters.qs), capacity.always_on(rows)
+    coverage = coverage_of(request.user)
+    now = {name: _sum(getattr(row, name) for row in rows) for name in ("running", "vcpus", "gpus")}
     context = {
         "form": filters.form,
-        "coverage": coverage_of(request.user),
+        "coverage": coverage,
         "period": filters.period,
         "periods": PERIODS,
         "usage": usage,
-        "now": {name: _sum(getattr(row, name) for row in rows) for name in ("running", "vcpus", "gpus")},
+        # With no group at all, the totals are 0 only if every region has been read.
+        "now": now if rows or not coverage.gaps else dict.fromkeys(now),
         "uncounted": sum(row.running is None or row.vcpus is None for row in rows),
         "node_chart": bars_of([(d.name, d.node_hours, d.idle_hours, d.has_gaps) for d in usage.days]),
         "gpu_chart": bars_of([(d.name, d.gpu_hours, None, d.has_gpu_gaps) for d in usage.days]),
