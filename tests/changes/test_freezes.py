@@ -1,7 +1,8 @@
 import pytest
 
-from pcsdash.changes import waves
+from pcsdash.changes import planning, waves
 from pcsdash.fleet.models import Resource
+from pcsdash.pcs.kinds import Kind
 from tests.support.changes import Desk, only_step, states
 
 TAG = {"tags": {"seen": "yes"}}
@@ -66,3 +67,15 @@ def test_a_freeze_is_checked_and_scoped(desk, groups, freeze, clock, api_for, ad
     assert mine not in api_for(outsider).get("freezes").json()["items"]
     body = {"name": "Backwards", "not_before": clock(hours=2), "not_after": clock(hours=1)}
     assert "after it starts" in api_for(admin).post("freezes", body).json()["detail"]
+
+
+def test_creates_and_reverts_wait_too(desk, groups, freeze, sandbox, operator):
+    done = desk.run(groups[0], TAG)
+    freeze(cluster_tag="env=prod")
+    spec = {"name": "batch", "computeNodeGroupConfigurations": {"add": [groups[0].split("/")[-1]]}}
+    create = planning.plan_create(operator, Kind.QUEUE, Resource.objects.get(name="prod"), spec)
+    held = [
+        desk.do("apply", each, acknowledge=True, reason="Why")
+        for each in (desk.revert(done), {"id": create.pk})
+    ]
+    assert ([states(desk.follow(each)) for each in held], len(sandbox.writes)) == ([["pending"]] * 2, 1)

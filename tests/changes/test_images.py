@@ -119,3 +119,8 @@ def test_each_new_ami_goes_to_one_group_alone_first(desk, cluster, groups, sandb
         "c": 2,
         "x86": 2,
     }
+
+
+def test_a_parameter_is_not_resolved_for_a_guessed_architecture(desk, groups, sandbox):
+    sandbox.inject("denied", "DescribeInstanceTypes")
+    assert "could not be resolved" in replace(desk, parameter=LATEST).json()["detail"]
