@@ -153,13 +153,13 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "pcsdash.urls"
 
-# The wheel carries templates/ and static/ inside the package; a checkout has them beside it.
+# The wheel carries templates/, static/ and one doc inside the package; a checkout has them beside it.
 _PACKAGE = Path(__file__).resolve().parent.parent
-_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+ASSETS_DIR = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [_ASSETS / "templates"],
+        "DIRS": [ASSETS_DIR / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -172,7 +172,7 @@ TEMPLATES = [
 ]
 FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [_ASSETS / "static"]
+STATICFILES_DIRS = [ASSETS_DIR / "static"]
 WHITENOISE_USE_FINDERS = True
 
 USE_I18N = False

@@ -1,11 +1,14 @@
+from itertools import combinations
+
 import pytest
 
 from pcsdash.aws.credentials import Login
+from pcsdash.cli.contract import assumptions
 from pcsdash.cli.contract.questions import ask_all
 from pcsdash.cli.contract.subject import Subject
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.spec import spec_of
-from pcsdash.sandbox import DEFAULT_ACCOUNT, DEFAULT_REGION
+from pcsdash.sandbox import DEFAULT_ACCOUNT, DEFAULT_REGION, AwsError
 
 # A switch, its other value, and the answers that it changes, by words of their question.
 SWITCHES = [
@@ -32,7 +35,7 @@ SWITCHES = [
     ("concurrent_child_updates", False, {"be updated": "No"}),
     ("keeps_empty_lists", True, {"cleared list": "Yes"}),
     ("case_sensitive_settings", True, {"lower case": "No"}),
-    ("refuses_unknown_settings", False, {"unknown setting": "No"}),
+    ("refuses_unknown_settings", False, {"unknown setting": "No", "lower case": "Not answered"}),
     ("omitted_siblings_kept", False, {"members of": "No"}),
     ("fills_defaults", True, {"fill in": "Yes"}),
     ("empty_stages", "ignore", {"remove every": "No"}),
@@ -66,15 +69,27 @@ def answers(sandbox, **switches):
     return found
 
 
+def runs(count=8):
+    """Each switch is flipped in its own pair of runs, so it is also seen without each of the others."""
+    planned, pairs = [({}, {}) for _ in range(count)], list(combinations(range(count), 2))
+    for switch, value, expected in sorted(SWITCHES, key=lambda row: -len(row[2])):
+        free = [it for it in pairs if not any(planned[run][1].keys() & expected for run in it)]
+        pairs.remove(free[0])
+        for run in free[0]:
+            planned[run][0][switch] = value
+            planned[run][1].update(expected)
+    return planned
+
+
 def test_each_switch_changes_its_own_answers_and_the_cluster_is_restored(sandbox):
     usual = answers(sandbox)
     assert set(usual.values()) == {"Yes", "No"}
-    for switch, value, expected in SWITCHES:
-        changed = dict(answers(sandbox, **{switch: value}).items() - usual.items())
-        assert len(changed) == len(expected), (switch, changed)
+    for switches, expected in runs():
+        changed = dict(answers(sandbox, **switches).items() - usual.items())
+        assert len(changed) == len(expected), (switches, changed)
         for words, answer in expected.items():
             [given] = [changed[question] for question in changed if words in question]
-            assert given.startswith(answer), (switch, changed)
+            assert given.startswith(answer), (switches, changed)
 
 
 def test_it_says_what_it_would_write_and_calls_nothing_without_the_flag(pcsdash, sandbox):
@@ -84,13 +99,22 @@ def test_it_says_what_it_would_write_and_calls_nothing_without_the_flag(pcsdash,
     assert pcsdash("contract", "genomics", "--allow-writes").exit_code == 2
 
 
-def test_the_answers_hold_no_account_details(pcsdash, sandbox, settings):
+def test_the_report_has_every_assumption_and_no_account_details(pcsdash, sandbox, settings):
     settings.WATCH_SECONDS, arn = 0.001, seed(sandbox)
-    sandbox.inject("denied", "UpdateCluster")
+    sandbox.add_queue(arn, "genomics-trial")
+    details = [arn, DEFAULT_ACCOUNT, "genomics-trial", "genomics", "pcs_abc", "sg-0a1b2c3d", "o-a1b2c3d4e5"]
+    details += ["s3://lab/x.sh", "dana@example.org", "10.0.0.1"]
+    sandbox.inject(AwsError("AccessDeniedException", f"No {' '.join(details)}", 403), "UpdateCluster")
     result = pcsdash("contract", arn, "--allow-writes")
     assert result.exit_code == 0, result.output
-    assert "Not answered: AccessDeniedException" in result.stdout
-    assert not [it for it in (DEFAULT_ACCOUNT, "genomics", "pcs_", "arn:") if it in result.stdout]
+    assert f"Not answered: AccessDeniedException: No{' ...' * len(details)}\n" in result.stdout
+    assert not [it for it in details if it in result.stdout]
+    listed = assumptions.listed()
+    tested = [it for words in assumptions.TESTED for it in listed if it.startswith(words)]
+    assert len(tested) == len(assumptions.TESTED)
+    assert [it for it in listed if f"Not asked: {it}\n" not in result.stdout] == tested
+    assert "Not asked: Nobody edits the same list" in result.stdout
+    assert "Not asked: Assumption" not in result.stdout
 
 
 @pytest.mark.parametrize("operation", ["CreateComputeNodeGroup", "CreateQueue"])

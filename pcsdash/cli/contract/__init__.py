@@ -7,6 +7,7 @@ import click
 from django.conf import settings
 
 from pcsdash.aws.credentials import Login
+from pcsdash.cli.contract.assumptions import not_asked
 from pcsdash.cli.contract.questions import ask_all
 from pcsdash.cli.contract.subject import Subject
 
@@ -49,4 +50,7 @@ def contract(cluster_arn: str, allow_writes: bool, trail_minutes: int, **credent
         click.echo(f"AWS PCS with Slurm {subject.original['scheduler']['version']}")
         for question, answer in ask_all(subject, trail_minutes * 60):
             click.echo(f"{question} {answer}")
+        click.echo("\nThese assumptions stay open, wholly or in part.")
+        for assumption in not_asked():
+            click.echo(f"Not asked: {assumption}")
     click.echo("The cluster is as it was.", err=True)

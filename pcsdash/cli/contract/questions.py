@@ -174,7 +174,9 @@ def _naming(lab: Lab) -> list[Answer]:
     def accepts(**values: str) -> bool:
         return _is_accepted(lambda: lab.subject.update(lab.queue, slurmConfiguration=_settings(**values)))
 
-    return [accepts(maxtime="30"), not accepts(PcsdashTest="1")]
+    if accepts(PcsdashTest="1"):
+        return ["any name is accepted", False]
+    return [accepts(maxtime="30"), True]
 
 
 @asks("Does an update keep the members of slurmConfiguration that it leaves out?")

@@ -26,7 +26,12 @@ _LIMIT_SECONDS = 3600
 _QUIET_POLLS = 6
 _MOST_MISSES = 24
 _DETAILS = re.compile(
-    r"arn:aws\S+|\b\d{12}\b|\bpcs_\w+|\b(ami|i|lt|sg|subnet|vpc)-[0-9a-f]{8,}\b|\b(\d{1,3}\.){3}\d{1,3}\b"
+    r"""
+    arn:aws\S+ | \w+://\S+ | \S+@\S+ | \b\d{12}\b | \bpcs_\w+
+    | \b[a-z]+-(?=[a-z]*\d)[0-9a-z]{8,}\b  # the ID of a subnet, an image, an organization and so on
+    | \b(\d{1,3}[.-]){3}\d{1,3}\b  # an IP address, also in a host's name
+    """,
+    re.VERBOSE,
 )
 
 
@@ -56,20 +61,28 @@ class Subject:
         if self.original["status"] != ACTIVE or not (active := [it for it in groups if it.status == ACTIVE]):
             raise WrongState("The cluster must be ACTIVE, with an ACTIVE node group. Nothing was written.")
         self.model = self.get(active[0].address)
+        queues = pcs.list_resources(self.place, Kind.QUEUE, cluster_id)
+        profile = self.model.get("iamInstanceProfileArn", "").rpartition("/")[2]
+        self._names = {
+            self.original["name"],
+            profile,
+            login.profile,
+            *(it.name for it in groups + queues),
+        } - {""}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        steps: dict[str, Callable[[], None]] = {
-            f"delete the queue {self.name}": partial(self.delete, Kind.QUEUE),
-            f"delete the node group {self.name}": partial(self.delete, Kind.NODE_GROUP),
-            f"set the cluster's scale-down idle time to {self.idle_time}": self._restore_cluster,
-        }
+        steps: list[tuple[str, Callable[[], None]]] = [
+            (f"delete the queue {self.name}", lambda: self.delete(Kind.QUEUE)),
+            (f"delete the node group {self.name}", lambda: self.delete(Kind.NODE_GROUP)),
+            (f"set the cluster's scale-down idle time to {self.idle_time}", self._restore_cluster),
+        ]
         left = []
-        for words, step in steps.items():
+        for words, undo in steps:
             try:
-                step()
+                undo()
             except (AwsError, Refusal) as error:
                 left.append(f"Could not {words}. {error}")
         if left:
@@ -156,7 +169,7 @@ class Subject:
 
     def redacted(self, text: str) -> str:
         """AWS's words, without the names, IDs and ARNs that they may quote."""
-        names = "|".join(re.escape(each["name"]) for each in (self.original, self.model))
+        names = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
         return re.sub(rf"\b({names})\b", "...", _DETAILS.sub("...", text))
 
     def _is_gone(self, address: Address) -> bool:
