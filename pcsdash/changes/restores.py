@@ -48,7 +48,9 @@ def poll_restore(pk: int) -> None:
         if is_due and change.ended_at and not (restore.revert_id or restore.kept_by_id):
             restore.renew(revert=_start_restore(change))
     left = [] if restore.kept_by_id else list(_unrestored(change, restore.revert))
-    if is_due:
+    if restore.kept_by_id:
+        resolve_all(Q(source=_source(change)), "the values were kept")
+    elif is_due:
         _report(change, restore.revert, left)
     if left or not (change.ended_at or restore.kept_by_id):
         restore.release(
@@ -177,9 +179,13 @@ def _unrestored(change: Change, revert: Change | None) -> Iterator[Step]:
                 yield step
 
 
+def _source(change: Change) -> str:
+    return f"restore:{change.pk}"
+
+
 def _report(change: Change, revert: Change | None, left: list[Step]) -> None:
     """Keep one problem open for each target whose restore is not going well."""
-    source = f"restore:{change.pk}"
+    source = _source(change)
     advice = (
         f"Retry or resume the restore, or set the values by hand. To leave them as they are, press Keep the "
         f"values on {change}."
@@ -189,9 +195,6 @@ def _report(change: Change, revert: Change | None, left: list[Step]) -> None:
         if why := _trouble(change, revert, step):
             message = f"The {step.get_kind_display()} {step.name} has not been restored after {change}. {why}"
             findings[step.location_id].append(Finding(CODE, message, step.resource, step.arn, advice=advice))
-    if not findings:
-        resolve_all(Q(source=source))
-        return
     ids = {*findings, *Problem.objects.open().filter(source=source).values_list("location", flat=True)}
     locations = Location.objects.in_bulk([pk for pk in ids if pk])
     for pk in ids:

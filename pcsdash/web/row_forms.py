@@ -70,7 +70,11 @@ class RowForm(forms.Form):
             if isinstance(bound.field, forms.MultipleChoiceField):
                 before, after = (list(map(str, each or ())) for each in (seen, now))
                 kept = [each for each in bound.data if each in after or each not in before]
-                data.setlist(bound.html_name, kept + [each for each in after if each not in before + kept])
+                merged = kept + [each for each in after if each not in before + kept]
+                if bound.data and after and not merged:  # Neither chose none, which can mean all.
+                    clashes.append((name, "What you selected has been removed."))
+                else:
+                    data.setlist(bound.html_name, merged)
             elif not bound.field.has_changed(seen, bound.data):
                 data.setlist(bound.html_name, [] if now is None or now is False else [str(now)])
             elif bound.field.has_changed(now, bound.data):

@@ -1,6 +1,7 @@
 import pytest
 
 from pcsdash.access.models import Account, Grant
+from pcsdash.audit.models import Event
 from pcsdash.changes import steps, waves
 from pcsdash.changes.models import Change, Step
 from pcsdash.fleet.models import Problem
@@ -91,6 +92,7 @@ def test_a_failed_restore_is_a_problem_until_it_is_fixed_and_holds_up_no_other(
     desk.carry_out(desk.do("retry", restore_of(desk, change), 201))
     clock.skip(minutes=5)
     assert (sizes(), problems(), coming(desk)) == ([(1, 8), (1, 8)], [], [])
+    assert Event.objects.get(action="problem.resolved").summary == "RestoreFailed has cleared"
 
 
 def test_a_frozen_restore_is_a_problem_until_somebody_keeps_the_values(desk, groups, sizes, clock, freeze):

@@ -35,3 +35,9 @@ def test_a_field_that_both_changed_is_refused_once():
     again = Sample(form.data, initial=SEEN | {"name": "theirs"})
     assert (again.errors, again.cleaned_data["name"]) == ({}, "mine")
     assert submit("name=same&regions=a", name="same").is_valid()
+
+
+def test_two_removals_do_not_add_up_to_no_choice():
+    form = submit("name=old&regions=a", regions=["b"])
+    assert "has been removed" in form.errors["regions"][0]
+    assert Sample(form.data, initial=SEEN | {"regions": ["b"]}).is_valid()
