@@ -43,7 +43,11 @@ class TemplateForm(forms.Form):
     role_name = forms.CharField()
     trust = _optional("Trusted principal", "The ARN of the role or user that pcsdash runs as.")
     external_id = _optional("External ID", "Optional.")
-    writable = forms.BooleanField(label="Allow changes", required=False, help_text="Otherwise it only reads.")
+    writable = forms.BooleanField(
+        label="Allow changes",
+        required=False,
+        help_text="Otherwise it only reads. A StackSet never allows changes in the management account.",
+    )
     events = forms.BooleanField(
         label="Create the event queue", required=False, help_text="Outside changes then show in seconds."
     )
