@@ -1,4 +1,4 @@
-"""The audit log's events, and a resource's past states."""
+"""The audit log's events, the timeline, and a resource's past states."""
 
 from datetime import datetime
 from typing import Any
@@ -15,7 +15,7 @@ from pcsdash.api.schemas import EditOut
 from pcsdash.audit import dates
 from pcsdash.audit.models import Event, Outcome
 from pcsdash.fleet.models import Resource
-from pcsdash.reports import history
+from pcsdash.reports import happenings, history
 from pcsdash.reports.filtersets import EventFilter
 
 router = Router(tags=["events"])
@@ -38,6 +38,22 @@ class EventOut(Schema):
     diff: list[EditOut]
     detail: dict[str, Any]
     digest: str
+
+
+class HappeningOut(Schema):
+    time: datetime = Field(alias="lead.time")
+    title: str
+    who: str
+    why: str
+    state: str = Field(description="A change's state, or an outcome other than `ok`. Otherwise it is empty.")
+    about: str = Field(description="The resource that `diff` belongs to, and how many more a change wrote to")
+    diff: list[EditOut] = Field(alias="edited.diff")
+    change_id: int | None
+    events: list[int] = Field(description="Newest first. Of a change, only its latest event.")
+
+    @staticmethod
+    def resolve_events(row: happenings.Happening) -> list[int]:
+        return [event.pk for event in row.events]
 
 
 class PastStateOut(Schema):
@@ -68,6 +84,20 @@ def list_events(request: ApiRequest) -> Any:
     """
     events = listing.filtered(request, EventFilter, scoped(request.user, Event.objects.all()))
     return listing.page(request, events, ["-id"], _shown)
+
+
+@router.get("timeline", response=listing.Listing[HappeningOut], openapi_extra=listing.parameters(EventFilter))
+@needs(Role.VIEWER)
+def list_timeline(request: ApiRequest) -> Any:
+    """List one row for each thing that happened, newest first, with who did it, why, and the diff.
+
+    It takes the filters of `GET events`, and leaves out sign-ins and each step's bookkeeping. Events are
+    grouped within a page, so a page may have fewer than `limit` rows and still have a `next`.
+    """
+    events = listing.filtered(request, EventFilter, scoped(request.user, Event.objects.all()))
+    leads = happenings.leading(events, with_findings=bool(request.GET.get("actor")))
+    page = listing.page(request, leads, ["-id"])
+    return page | {"items": happenings.happenings(request.user, page["items"], events)}
 
 
 @router.get("events/{int:event_id}", response=EventOut, operation_id="pcsdash_api_events_get_event")

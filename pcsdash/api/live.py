@@ -15,7 +15,7 @@ from pcsdash.api.schemas import Body, ChangeOut, NoticeOut
 from pcsdash.changes import planning
 from pcsdash.changes.models import Change
 from pcsdash.fleet.models import Resource
-from pcsdash.live import checklists, jobs, panels
+from pcsdash.live import checklists, jobs, load, panels
 from pcsdash.live.models import Checklist, Procedure
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.situation import Notice
@@ -68,6 +68,19 @@ def _checklist(request: ApiRequest, checklist_id: int) -> Checklist:
 
 def _resource(request: ApiRequest, kind: Kind, pk: int) -> Resource:
     return get_object_or_404(scoped(request.user, Resource.objects.live().filter(kind=kind)), pk=pk)
+
+
+@router.get("load", response=load.Load)
+@needs(Role.VIEWER)
+def fleet_load(request: ApiRequest) -> Any:
+    """Count the fleet's running nodes, and its running and waiting jobs, as the overview does.
+
+    A total is null if it is not known. `groups_counted` and `clusters_counted` say how much of the fleet it
+    covers. The answer is what was last read. A worker then counts the jobs again where the count is old, with
+    one billed `GetSecretValue` for each cluster.
+    """
+    load.ask_for_jobs(request.user)
+    return load.load_of(request.user)
 
 
 @router.get("clusters/{cluster_id}/live", response=panels.ClusterPanels)

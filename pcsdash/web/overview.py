@@ -19,13 +19,13 @@ from pcsdash.audit.models import Event
 from pcsdash.changes.filtersets import FLAGGED, UNDER_WAY
 from pcsdash.changes.models import Change
 from pcsdash.changes.permissions import awaiting
+from pcsdash.changes.summaries import Summary, summaries
 from pcsdash.fleet.incident_triage import incidents_of
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.fleet.tasks import sync_now
 from pcsdash.live.load import ask_for_jobs, load_of
 from pcsdash.pcs.kinds import ACTIVE, Kind
-from pcsdash.web.audit.happenings import WRITES, recent
-from pcsdash.web.changes.summaries import Summary, summaries
+from pcsdash.reports.happenings import WRITES, recent
 from pcsdash.web.coverage import coverage_of
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.resources.columns import LIST_NAMES

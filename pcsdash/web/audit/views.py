@@ -19,9 +19,9 @@ from pcsdash.pcs.edits import load_edits
 from pcsdash.pcs.kinds import Kind
 from pcsdash.reports.attribution import FINDING, OUTSIDE_ACTIONS, finding_of
 from pcsdash.reports.filtersets import EventFilter, actions
+from pcsdash.reports.happenings import happenings, leading, one_by_one, with_clusters
 from pcsdash.reports.selection import query_of
 from pcsdash.reports.tables import json_text
-from pcsdash.web.audit.happenings import happenings, leading, one_by_one, with_clusters
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.lists import page_of
 from pcsdash.web.refusals import shown
@@ -46,7 +46,6 @@ def action_choices(user: User) -> dict[str, list[str]]:
 def event_list(request: UserRequest) -> HttpResponse:
     filters = EventFilter(request.GET, scoped(request.user, Event.objects.all()))
     is_whole = request.GET.get("show") == "all" or any(request.GET.get(name) for name in _SEEKING)
-    # Only a CloudTrail finding has an outside change's caller as its actor.
     leads = (
         with_clusters(filters.qs)
         if is_whole

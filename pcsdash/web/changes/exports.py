@@ -7,9 +7,9 @@ from django.http import StreamingHttpResponse
 
 from pcsdash.changes.filtersets import ChangeFilter
 from pcsdash.changes.models import Change, Step, StepState
+from pcsdash.changes.summaries import summaries
 from pcsdash.lists.paging import batches
 from pcsdash.pcs.kinds import Kind
-from pcsdash.web.changes.summaries import summaries
 from pcsdash.web.downloads import csv_export
 from pcsdash.web.guard import UserRequest
 from pcsdash.web.wording import field_of, label_of, value_words

@@ -10,9 +10,9 @@ from django.views.decorators.http import require_POST
 from pcsdash.access.models import Account, Role
 from pcsdash.access.scope import may, scoped
 from pcsdash.changes import freezes
+from pcsdash.changes.summaries import summaries
 from pcsdash.changes.upcoming import upcoming
 from pcsdash.web.changes.forms import FreezeForm
-from pcsdash.web.changes.summaries import summaries
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.refusals import shown
 

@@ -23,12 +23,13 @@ from pcsdash.changes.permissions import (
     repeat_of,
     why_irreversible,
 )
+from pcsdash.changes.summaries import summaries, with_cluster_names
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.kinds import Kind
 from pcsdash.web.changes.exports import changes_csv, steps_csv
 from pcsdash.web.changes.forms import ApplyForm, NoteForm, OverrideForm
 from pcsdash.web.changes.gates import gate_context
-from pcsdash.web.changes.summaries import fields_touched, grouped, notices, summaries, with_cluster_names
+from pcsdash.web.changes.summaries import fields_touched, grouped, notices
 from pcsdash.web.coverage import coverage_of
 from pcsdash.web.downloads import wants_csv
 from pcsdash.web.guard import UserRequest, needs

@@ -16,10 +16,11 @@ from pcsdash.audit.models import Event
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.fields import QUEUE_GROUPS
 from pcsdash.pcs.kinds import Kind
-from pcsdash.reports.attribution import FINDING, OUTSIDE_ACTIONS
+from pcsdash.reports.attribution import OUTSIDE_ACTIONS
+from pcsdash.reports.happenings import WRITES, Happening, recent
 from pcsdash.web import wording
-from pcsdash.web.audit.happenings import WRITES, Happening, recent
 from pcsdash.web.links import url_for
+from pcsdash.web.templatetags.problems import tone_of
 from pcsdash.web.templatetags.ui import ago, icon, status
 
 register = template.Library()
@@ -59,12 +60,14 @@ def happening_rows(rows: Iterable[Happening]) -> str:
 
 
 def _row(row: Happening, timeline: str) -> str:
-    lead = row.events[-1] if row.events[0].action == FINDING else row.events[0]
+    lead = row.lead
     tone, shape = _LOOKS.get(lead.action) or _LOOKS.get(
         lead.action.partition(".")[0], ("neutral", "circle-dot")
     )
     if row.change_id:
         tone, shape = _LOOKS["change"]
+    elif row.incident and lead.action == "problem.opened":
+        tone = tone_of(row.incident)
     elif "closed_because" in lead.detail:
         tone, shape = "neutral", "circle-minus"
     about = "" if row.about in row.title else f' <span class="text-secondary">{escape(row.about)}</span>'
@@ -72,7 +75,9 @@ def _row(row: Happening, timeline: str) -> str:
     edits = [edit_words(edit, row.edited) for edit in diff[:_EDITS]]
     if len(diff) > _EDITS:
         edits.append(f"and {len(diff) - _EDITS} more")
-    title = f'<a class="quiet-link fw-medium" href="{row.url}">{escape(_short(row.title, 220))}</a>'
+    title = (
+        f'<a class="quiet-link fw-medium" href="{url_for(*row.page)}">{escape(_short(row.title, 220))}</a>'
+    )
     state = status(row.state) if row.state else ""
     why = f'<div class="rows-text">“{escape(_short(row.why, 200))}”</div>' if row.why else ""
     lines = "".join(f'<div class="edit">{escape(edit)}</div> ' for edit in edits)
@@ -87,7 +92,7 @@ def _row(row: Happening, timeline: str) -> str:
 def _opener(row: Happening, timeline: str) -> str:
     if row.change_id:
         return f'<a class="opener" href="{timeline}?change={row.change_id}">Its events</a> '
-    if len(row.events) == 1 and row.url == url_for("event", row.events[0].pk):
+    if len(row.events) == 1 and row.page == ("event", row.events[0].pk):
         return ""
     links = "".join(
         f'<li><a href="{url_for("event", event.pk)}">{escape(_short(event.summary, 220))}</a></li> '

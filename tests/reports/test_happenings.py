@@ -8,7 +8,8 @@ from pcsdash.access.models import User
 from pcsdash.audit.log import log
 from pcsdash.audit.models import Event
 from pcsdash.changes import actions, planning
-from pcsdash.fleet.models import Resource
+from pcsdash.fleet.models import Location, Resource
+from pcsdash.fleet.problems import Finding, reconcile
 from pcsdash.reports import attribution
 from tests.support.pages import page_of, words
 
@@ -50,6 +51,15 @@ def test_a_rollout_is_one_row_that_opens_into_its_events(tagged, clusters, viewe
     assert len(rows(client, f"change={tagged.pk}")) == Event.objects.filter(change_id=tagged.pk).count() > 12
     assert len(rows(client, "show=all")) == Event.objects.count()
     assert rows(client, f"resource={clusters[2]}")[0].about == "c"
+
+
+def test_rest_has_the_same_rows(viewer, outsider, tagged, api_for):
+    api = api_for(viewer)
+    _token, row, found = api.get("timeline").json()["items"][:3]
+    assert (row["title"], row["who"], row["why"]) == ("Update 4 clusters", "operator", tagged.reason)
+    assert (row["change_id"], row["diff"][0]["after"], len(found["events"])) == (tagged.pk, "nightly", 4)
+    assert api.get("timeline", since="never").status_code == 422
+    assert api_for(outsider).get("timeline", change=tagged.pk).json()["items"] == []
 
 
 def test_a_change_across_accounts_shows_only_the_users_part(
@@ -95,6 +105,13 @@ def test_the_problems_of_one_incident_open_in_one_row(clusters, sandbox, sync, v
     row = rows(client_for(viewer))[0]
     assert (row.title, len(row.events)) == ("Opened: Cluster a failed to update", 2)
     assert row.title in words(client_for(viewer).get(page_of(clusters[0], "history")))
+
+
+def test_a_warning_does_not_open_in_red(clusters, viewer, client_for):
+    warning = Finding("Odd", "It is odd.", Resource.objects.first(), severity="warning")
+    reconcile("test", Location.objects.get(), [warning])
+    tones = re.findall(r'<li id="event-\d+" class="tone-(\w+)', client_for(viewer).get("/events/").text)
+    assert tones[0] == "warning"
 
 
 def test_the_overview_goes_back_to_the_last_visit(tagged, viewer, client_for, monkeypatch):

@@ -9,11 +9,10 @@ from pcsdash.access.models import User
 from pcsdash.access.scope import scoped
 from pcsdash.audit.models import Event
 from pcsdash.changes.models import Change
+from pcsdash.changes.summaries import summaries
 from pcsdash.fleet.incidents import Incident, incidents_in
 from pcsdash.fleet.models import Problem, Resource
 from pcsdash.reports.attribution import FINDING, OUTSIDE_ACTIONS, finding_of
-from pcsdash.web.changes.summaries import summaries
-from pcsdash.web.links import url_for
 
 # Sign-ins and bookkeeping. A status that matters opens a problem, which has its own event.
 ROUTINE = (
@@ -31,17 +30,26 @@ _BURST_SECONDS = 600
 class Happening:
     events: list[Event]  # newest first. A change has only its latest here, as it may have thousands.
     title: str
-    url: str
+    page: tuple[str, int]  # the kind and ID of what it links to: an event, change, problem or incident
     who: str
     edited: Event  # the one whose diff it shows
     state: str = ""  # a change's state, or an outcome that is not "ok"
     why: str = ""
     about: str = ""
+    incident: Incident | None = None  # the part of it that the events are about
     change_id: int | None = None  # set if the row stands for all of the change's events
+
+    @property
+    def lead(self) -> Event:
+        """Its latest event, but an outside change in place of the finding that names its caller."""
+        return self.events[-1] if self.events[0].action == FINDING else self.events[0]
 
 
 def leading(events: QuerySet[Event], *, with_findings: bool = False) -> QuerySet[Event]:
-    """The events that can stand for a happening: of a change, only its latest."""
+    """The events that can stand for a happening: of a change, only its latest.
+
+    A filter by actor needs the findings, as only they have an outside change's caller as their actor.
+    """
     events = events.exclude(action__in=ROUTINE if with_findings else (*ROUTINE, FINDING))
     later = events.filter(change_id=OuterRef("change_id"), id__gt=OuterRef("id"))
     child_found = Q(action=_FOUND) & ~Q(arn=F("cluster_arn"))
@@ -81,7 +89,7 @@ def happenings(user: User, leads: Sequence[Event], among: QuerySet[Event]) -> li
             row.change_id = lead.change_id
             if summary := summary_of.get(lead.change_id):
                 change = summary.change
-                row.title, row.url = summary.headline, url_for("change", change.pk)
+                row.title, row.page = summary.headline, ("change", change.pk)
                 row.who, row.state = change.requested_by.username, change.state
             if lead.change_id in written:
                 first, number = written[lead.change_id]
@@ -119,11 +127,11 @@ def _bursts(events: Sequence[Event], incident_of: dict[int, Incident]) -> list[l
 
 def _describe_incident(row: Happening, incident: Incident) -> None:
     """Name the part of the incident that the row's events are about."""
-    part = incident.only({event.detail["problem"] for event in row.events})
+    row.incident = part = incident.only({event.detail["problem"] for event in row.events})
     lead = row.events[0]
     verb = "closed" if "closed_because" in lead.detail else lead.action.removeprefix("problem.")
     row.title = f"{'Cleared' if verb == 'resolved' else verb.capitalize()}: {part.title}"
-    row.url, row.about = url_for("incident" if part.members[1:] else "problem", part.id), ""
+    row.page, row.about = ("incident" if part.members[1:] else "problem", part.id), ""
 
 
 def _plain(events: list[Event]) -> Happening:
@@ -132,7 +140,7 @@ def _plain(events: list[Event]) -> Happening:
     return Happening(
         events,
         title=lead.summary.replace(f" {lead.name} ", f" {_name(lead)} ", 1),
-        url=url_for("event", lead.pk),
+        page=("event", lead.pk),
         who=lead.actor,
         state="" if lead.outcome == "ok" else lead.outcome,
         why=why if isinstance(why, str) else "",
