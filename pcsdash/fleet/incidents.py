@@ -146,7 +146,7 @@ class Member(NamedTuple):
 
     @property
     def noun(self) -> str:
-        return Kind(self.kind).label if self.kind else "region" if self.region else "problem"
+        return Kind(self.kind).label if self.kind else "region"
 
     @property
     def full_name(self) -> str:
@@ -220,6 +220,9 @@ class Incident:
     @property
     def title(self) -> str:
         lead, number = self.lead, len(self.causes)
+        if not lead.full_name:
+            more = f" (and {number - 1:,} more like it)" if number > 1 else ""
+            return lead.phrase.removeprefix(": ").strip() + more
         if number > 1:
             nouns = {member.noun for member in self.causes}
             counted = f"{number:,} {lead.noun if len(nouns) == 1 else 'resource'}s"
@@ -228,8 +231,6 @@ class Incident:
             if lead.rule.many:
                 return f"{counted} {lead.rule.many.replace('{}', lead.topic)}"
             return f"{counted}: {camel_case_to_spaces(lead.code).replace('_', '')}"
-        if not lead.full_name:
-            return lead.phrase.removeprefix(": ").strip()
         return f"{lead.noun.capitalize()} {lead.full_name}{lead.phrase}{self._stoppage}"
 
     @property
@@ -270,9 +271,11 @@ class Incident:
 
 
 def incidents_in(problems: QuerySet[Problem]) -> list[Incident]:
-    """Worst first. Within one degree of harm, what nobody has acknowledged comes first, then the newest."""
+    """Worst first. Within one degree of harm: unacknowledged first, then errors, then the newest."""
     incidents = _grouped([Member._make(row) for row in problems.order_by().values_list(*_COLUMNS)])
-    return sorted(incidents, key=lambda each: (each.harm, bool(each.acknowledged_by), -each.id))
+    return sorted(
+        incidents, key=lambda each: (each.harm, bool(each.acknowledged_by), each.severity != _ERROR, -each.id)
+    )
 
 
 def worst_by_resource(incidents: Iterable[Incident]) -> dict[int, tuple[Incident, Member]]:

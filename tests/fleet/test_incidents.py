@@ -87,6 +87,20 @@ def test_a_code_without_a_rule_is_still_grouped_and_worded(incidents, sandbox):
     ]
 
 
+def test_problems_with_no_resource_lead_with_a_sentence(incidents):
+    incidents()
+    reconcile("own", None, [Finding("Failed", f"Report {name} failed.", about=name) for name in "ab"])
+    assert [each["title"] for each in incidents()] == ["Report a failed (and 1 more like it)"]
+
+
+def test_nodes_that_fail_now_rank_above_a_newer_warning(incidents, sandbox):
+    group = sandbox.add_node_group(sandbox.add_cluster("ml"), "gpu")
+    incidents()
+    report("a", ("LaunchesFailing", "No capacity.", group, {}))
+    report("b", ("CapacityBlockEnding", "In two days.", group, {"severity": "warning"}))
+    assert [each["severity"] for each in incidents()] == ["error", "warning"]
+
+
 def test_an_incident_is_acknowledged_and_muted_whole(incidents, sandbox, operator, api_for, client_for):
     sandbox.add_cluster("genomics", status="UPDATE_FAILED", errorInfo=[ERROR])
     (incident,) = incidents()
@@ -114,6 +128,26 @@ def test_an_incident_across_accounts_is_cut_to_the_users_scope(
     body = {"until": (timezone.now() + timedelta(days=1)).isoformat(), "note": "x"}
     assert api_for(outsider).post(f"incidents/{seen['id']}/mute", body).status_code == 403
     assert not Problem.objects.muted().exists()
+
+
+def test_a_user_of_one_account_sees_and_mutes_only_their_part(
+    incidents, sandbox, other_account, settings, outsider, api_for, client_for
+):
+    settings.END_OF_LIFE = end_of_life({"25.05": -10})
+    sandbox.add_cluster("classified", version="25.05")
+    for name in "ab":
+        sandbox.add_cluster(name, version="25.05", account=other_account.id)
+    incidents()
+    hidden, api = Problem.objects.get(resource__name="classified"), api_for(outsider)
+    (seen,) = api.get("incidents").json()["items"]
+    for url in ("/", "/incidents/", f"/incidents/{seen['id']}/", "/events/"):
+        text = words(client_for(outsider).get(url))
+        assert ("2 clusters run" in text, "classified" in text, "2 accounts" in text) == (True, False, False)
+    assert api.get(f"incidents/{hidden.pk}").status_code == 404
+    assert api.get("incidents", q="classified").json()["items"] == []
+    until = (timezone.now() + timedelta(days=1)).isoformat()
+    assert api.post(f"incidents/{seen['id']}/mute", until=until, note="Ours").status_code == 200
+    assert [each["problems"] for each in incidents()] == [[hidden.pk]]
 
 
 def test_the_list_is_paged(incidents, sandbox, api_for, viewer):

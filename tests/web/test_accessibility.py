@@ -5,6 +5,7 @@ from axe_playwright_python.base import AXE_SCRIPT
 
 from pcsdash.access.models import User
 from pcsdash.access.tokens import create_token
+from pcsdash.alerts import destinations
 from pcsdash.audit.models import Event
 from pcsdash.changes import actions, planning
 from pcsdash.changes.models import Baseline, Change
@@ -59,7 +60,7 @@ RUN_AXE = """async ({ theme, within, runOnly }) => {
 
 
 @pytest.fixture
-def demo_admin(transactional_db, sandbox, work, monkeypatch, tmp_path):
+def demo_admin(transactional_db, sandbox, work, monkeypatch, tmp_path, settings):
     """The demo, some time on: a rollout has failed, another is previewed, and there are reports."""
     accounts = populate(sandbox)
     sandbox.behaviour.transition_seconds = 0
@@ -86,6 +87,8 @@ def demo_admin(transactional_db, sandbox, work, monkeypatch, tmp_path):
         surveys.take(key)
     schedule = schedules.add_schedule(admin, "Monthly evidence", Format.CSV, Cadence.MONTHLY, "", "")
     building.build(schedules.run_now(admin, schedule).pk)
+    settings.ALERT_URLS = ["json://127.0.0.1:9/never-called"]
+    destinations.register()
     create_token(admin, actor="admin", name="deploy")
     return admin
 
@@ -98,6 +101,8 @@ def addresses():
     cluster, group = named("genomics-prod").pk, named("compute", "genomics-prod").pk
     changes = Change.objects.filter(state__in=["awaiting_approval", "failed", "planned"])
     return [
+        "/incidents/",
+        f"/incidents/{Problem.objects.get(code='IamInstanceProfileNotFound').pk}/",
         "/problems/",
         f"/problems/{Problem.objects.get(code='IamInstanceProfileNotFound').pk}/",
         "/changes/",
@@ -129,6 +134,7 @@ def addresses():
         "/filters/scripts/require-account/cases/",
         "/filters/scripts/require-account/3/publish/",
         f"/filters/clusters/{cluster}/",
+        "/events/",
         "/events/?action=resource.changed",
         f"/events/{Event.objects.filter(action='resource.changed_outside').first().pk}/",
         "/reports/",
@@ -137,6 +143,7 @@ def addresses():
         "/aws-accounts/discover/",
         "/aws-accounts/template/",
         "/alerts/",
+        "/alerts/destinations/1/",
         "/users/",
         "/users/add/",
         f"/users/{User.objects.get(username='operator').pk}/",

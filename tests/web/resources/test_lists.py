@@ -39,6 +39,7 @@ def test_groups_of_one_name_are_distinguished_by_their_cluster(client):
     text = words(client.get("/node-groups/"))
     assert text.index("alpha / login Active") < text.index("beta / login Active")
     assert [row["Full name"] for row in exported(client, "/queues/")] == ["alpha / batch", "beta / batch"]
+    assert 'href="?cluster=alpha"' in client.get("/queues/?q=alpha").text
 
 
 def test_a_row_says_its_worst_incident(client, sandbox, sync):
