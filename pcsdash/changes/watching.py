@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
@@ -42,7 +43,8 @@ def wake_those_ready() -> list[int]:
     locks = set(Step.objects.exclude(lock=None).values_list("lock", flat=True))
     ready = []
     by_listing: defaultdict[Listing, list[tuple[int, str, str]]] = defaultdict(list)
-    for pk, location_id, awaited in sleeping().order_by().values_list("pk", "location", "waits_for"):
+    rows: Any = sleeping().order_by().values_list("pk", "location", "waits_for")
+    for pk, location_id, awaited in rows:
         if "lock" not in awaited:
             listing = (location_id, awaited["kind"], awaited["cluster"])
             by_listing[listing].append((pk, awaited["id"], awaited["status"]))
