@@ -91,8 +91,13 @@ def _enforce_session_limits(request: HttpRequest) -> None:
             log("user.signed_out", f"The session of {user} is over: {reason}", actor=user.username)
         auth.logout(request)
         messages.info(request, f"Your session is over: {reason}. Sign in again.")
-    elif not (request.method == "GET" and _is_htmx(request)):  # A page that refreshes itself is not a person.
+    elif not _is_unattended(request):
         sessions.note_activity(request.session)
+
+
+def _is_unattended(request: HttpRequest) -> bool:
+    """Whether a page made the request by itself, which does not count as a person's activity."""
+    return _is_htmx(request) and (request.method == "GET" or "Unattended" in request.headers)
 
 
 def _refuse_oversized(request: HttpRequest) -> HttpResponse | None:

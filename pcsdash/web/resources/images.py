@@ -84,6 +84,7 @@ def image_list(request: UserRequest) -> HttpResponseBase:
         "form": filters.form,
         "coverage": coverage_of(request.user),
         "today": timezone.now().date(),
+        "filters": list(request.GET.lists()),
         "other_filters": query.urlencode(),
         "is_expected": any(use.is_expected for use in uses),
     }

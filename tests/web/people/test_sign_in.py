@@ -112,6 +112,7 @@ def test_polls_do_not_keep_a_session_alive_but_pages_do(client, viewer):
     age_session(client, sessions.LAST_ACTIVE, 600)
     before = client.session[sessions.LAST_ACTIVE]
     client.get("/poll/", headers={"HX-Request": "true"})
+    client.post("/resources/1/live/", headers={"HX-Request": "true", "Unattended": "true"})
     assert client.session[sessions.LAST_ACTIVE] == before
     client.get("/tokens/")
     assert client.session[sessions.LAST_ACTIVE] > before
