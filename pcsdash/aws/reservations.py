@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from pcsdash.aws.calls import Place, call, pages
 from pcsdash.aws.errors import Refused
 from pcsdash.pcs.paths import dig
 
 _TARGET = ("CapacityReservationSpecification", "CapacityReservationTarget", "CapacityReservationId")
+_SIZE_TAG = "aws:ec2capacityreservation:incrementalRequestedQuantity"
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Reservation:
     is_block: bool
     instance_type: str
     zone: str
-    size: int | None  # None if EC2 gives 0, as it may before a block starts and after it ends
+    size: int | None  # None if EC2 does not give it
     used: int
     starts_at: datetime | None
     ends_at: datetime | None
@@ -46,13 +48,19 @@ def list_reservations(place: Place) -> dict[str, Reservation]:
             is_block=each.get("ReservationType") == "capacity-block",
             instance_type=each.get("InstanceType", ""),
             zone=each.get("AvailabilityZone", ""),
-            size=each.get("TotalInstanceCount") or None,
+            size=each.get("TotalInstanceCount") or _size_bought(each),
             used=each.get("TotalInstanceCount", 0) - each.get("AvailableInstanceCount", 0),
             starts_at=_utc(each.get("StartDate")),
             ends_at=_utc(each.get("EndDate")),
         )
         for each in pages(place, "ec2:DescribeCapacityReservations", "CapacityReservations", MaxResults=1000)
     }
+
+
+def _size_bought(reservation: dict[str, Any]) -> int | None:
+    """Until a block starts, EC2 counts 0 instances and gives its size only in a tag."""
+    size = next((tag["Value"] for tag in reservation.get("Tags", ()) if tag["Key"] == _SIZE_TAG), "")
+    return int(size) if size.isdecimal() else None
 
 
 def _utc(time: datetime | None) -> datetime | None:

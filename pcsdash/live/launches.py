@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from pcsdash.fleet.models import Resource
 from pcsdash.fleet.problems import Finding, reconcile
-from pcsdash.live import console, scaling_log
+from pcsdash.live import console, reservations, scaling_log
 from pcsdash.live.console import BootFailure, Death
 from pcsdash.live.models import Census, Survey, Topic
 from pcsdash.live.scaling_log import BOOTSTRAP_FAILED, REMEMBERED, REPEATED, GroupLog, Streak
@@ -40,6 +40,10 @@ _REASONS = {
     ),
     BOOTSTRAP_FAILED: ("Nodes died while booting", BOOTSTRAP_ADVICE),
 }
+_RESERVATION_ADVICE = (
+    "The group launches only into its reservation. Check that the reservation is active and has a free "
+    "instance, and that one of the group's subnets is in its zone."
+)
 _OTHER_REASON = (
     "EC2 could not launch {type}{error}",
     "Check the group's launch template, AMI, subnets and instance profile, and any capacity reservation. "
@@ -101,6 +105,8 @@ class ClusterLog:
 
 def failure_of(group: Resource, reason: str, streak: Streak, boot: BootFailure | None = None) -> Failure:
     what, remedy = _REASONS.get(reason, _OTHER_REASON)
+    if reason == "INSUFFICIENT_CAPACITY" and reservations.is_reserved(group):
+        remedy = _RESERVATION_ADVICE
     since, last_at = (datetime.fromtimestamp(time, UTC) for time in (streak.since, streak.times[-1]))
     what = what.format(
         type=streak.instance_type or " or ".join(instance_types(group.spec)),

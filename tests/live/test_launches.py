@@ -57,6 +57,13 @@ def test_repeated_failures_open_a_problem_until_a_launch_succeeds(gpu, sandbox, 
     assert poll() == {}
 
 
+def test_a_group_on_a_capacity_block_is_not_told_to_reserve_capacity(gpu, sandbox, sync, poll):
+    sandbox.add_capacity_block(gpu, 4, *ago(60, -6000))
+    sandbox.log_scaling(gpu, *NO_CAPACITY, *ago(1, 2, 3))
+    sync(full=True)
+    assert poll()["LaunchesFailing"].advice.startswith("The group launches only into its reservation.")
+
+
 def test_a_backlog_is_read_in_parts_and_opens_nothing_that_has_cleared(gpu, sandbox, survey, monkeypatch):
     monkeypatch.setattr(scaling_log, "RECORDS_PER_READ", 5)
     sandbox.log_scaling(gpu, *NO_CAPACITY, *ago(*range(60, 68)))

@@ -12,6 +12,7 @@ CASES = {
     "unused": ((0, 2), 2, -5, 100, {"CapacityBlockUnused"}),
     "scheduled": ((0, 2), 2, 5, 100, set()),
     "small": ((1, 3), 2, -5, 100, {"CapacityBlockTooSmall"}),
+    "small-scheduled": ((0, 3), 2, 5, 100, {"CapacityBlockTooSmall"}),
     "expired": ((0, 2), 2, -50, -1, {"CapacityBlockExpired"}),
     "retired": ((0, 0), 2, -50, -1, set()),
 }

@@ -278,6 +278,8 @@ def describe_capacity_reservations(request: Request) -> Json:
     for group in _node_groups(request.region):
         if block := group.nodes.block:
             nodes.reconcile(request.world, group.cluster)
+            size = 0 if block.state == "scheduled" else block.size
+            size_tag = "aws:ec2capacityreservation:incrementalRequestedQuantity"
             found.append(
                 {
                     "CapacityReservationId": block.id,
@@ -286,8 +288,9 @@ def describe_capacity_reservations(request: Request) -> Json:
                     "State": block.state,
                     "InstanceType": group.document["instanceConfigs"][0]["instanceType"],
                     "AvailabilityZone": f"{request.region.name}a",
-                    "TotalInstanceCount": block.size,
-                    "AvailableInstanceCount": block.size - len(group.nodes.running),
+                    "TotalInstanceCount": size,
+                    "AvailableInstanceCount": max(size - len(group.nodes.running), 0),
+                    "Tags": [{"Key": size_tag, "Value": str(block.size)}],
                     "StartDate": block.starts,
                     "EndDate": block.ends,
                     "EndDateType": "limited",
