@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db import migrations, models
+from django.db import migrations
 
 Rows = list[dict[str, Any]]
 
@@ -56,10 +56,12 @@ def _value(tree: Any, path: list[str]) -> Any:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("audit", "0001_initial"), ("changes", "0002_health_gate"), ("fleet", "0002_tag_index")]
+    dependencies = [
+        ("audit", "0001_initial"),
+        ("changes", "0002_gates_restores_and_freezes"),
+        ("fleet", "0002_tag_index"),
+    ]
 
     operations = [
-        migrations.AddField("step", "carried_rows", models.JSONField(default=list)),
-        migrations.AddField("step", "landed_rows", models.JSONField(default=list)),
         migrations.RunPython(fill, migrations.RunPython.noop),
     ]
