@@ -86,6 +86,9 @@ def _unreadable(name: str, value: str) -> Objection | None:
 
 
 def _doubts(name: str, value: str) -> Iterator[Objection]:
+    if value == "(null)":
+        message = f"scontrol prints (null) for an unset {name}, but Slurm reads it as a value. Remove it."
+        yield warning("ambiguous_value", message)
     if len(value) > LONGEST_VALUE:
         message = f"{name} is {len(value):,} characters long. AWS may refuse more than {LONGEST_VALUE:,}."
         yield warning("long_value", message)

@@ -9,7 +9,9 @@ HIDDEN = "(hidden)"
 _SLURM_NAMES = "AccountingStoragePass|StoragePass|JobCompPass|ProfileInfluxDBPass"
 _NAME = re.compile(r"\W*+([a-z0-9_]*(?:pass|password|passwd|secret|token))\b", re.IGNORECASE)
 # Narrower than _NAME, because a value may hold a name of the site's own, as in License/compass=2.
-_ASSIGNMENT = re.compile(rf"({_SLURM_NAMES}|password|passwd)[ \t]*+=.*", re.IGNORECASE)
+_ASSIGNMENT = re.compile(
+    rf"({_SLURM_NAMES}|password|passwd|(?<![\w/])(?:secret|token))[ \t]*+=.*", re.IGNORECASE
+)
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]*+:)[^\s/@]++@")
 
 

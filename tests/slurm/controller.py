@@ -28,13 +28,14 @@ class Start:
 def start(slurm, scope, settings):
     pairs = {each: [] for each in Scope} | {scope: [f"{name}={value}" for name, value in settings.items()]}
     # Slurm names a value that it refuses. But 24.11 with NO_FAIR_TREE and no accounting database dies
-    # without a word in some starts, and runs in the others.
+    # without a word in some starts, and runs in the others. And another process can take the free port.
     for _attempt in range(15):
         with _controller(slurm, pairs[Scope.CLUSTER], pairs[Scope.NODE_GROUP], pairs[Scope.QUEUE]) as (
             outcome,
             _,
         ):
-            if outcome.running or outcome.complaints:
+            said = " ".join(outcome.complaints)
+            if outcome.running or (said and "Address already in use" not in said):
                 break
     return outcome
 

@@ -206,3 +206,15 @@ def test_a_refusal_always_names_its_setting_whatever_the_value(value):
     for setting in SETTINGS:
         objections = check_settings(setting.scope, {setting.name: value}, Context("26.05", "SMALL"))
         assert all(setting.name in objection.message for objection in objections if objection.refused)
+
+
+@pytest.mark.parametrize("name", ["PowerParameters", "SbcastParameters", "SchedulerPort"])
+def test_a_name_that_slurm_has_dropped_is_no_misspelling(name):
+    for scope in (CLUSTER, NODE_GROUP):
+        [objection] = check_settings(scope, {name: "1"}, Context())
+        assert "is a real Slurm setting" in objection.message
+
+
+def test_scontrols_word_for_unset_is_doubted_where_it_is_typed():
+    [objection] = check_settings(CLUSTER, {"Licenses": "(null)"}, Context())
+    assert "scontrol prints (null) for an unset Licenses" in objection.message

@@ -22,7 +22,11 @@ def slurm_job_modify(job_desc, job_rec, part_list, modify_uid):
 """
 
 
-@pytest.mark.parametrize("source", [SOUND, SOUND.replace("\n", "\r\n") + 'print("loaded")'])
+@pytest.mark.parametrize(
+    "source",
+    [SOUND, SOUND.replace("\n", "\r\n") + 'print("loaded")', SOUND.replace("    ", "\t")],
+    ids=["plain", "crlf", "tabs"],
+)
 def test_a_sound_script_passes_in_silence(source):
     assert check_source(source) == []
 

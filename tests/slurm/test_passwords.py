@@ -16,6 +16,7 @@ LISTS = [
     {"slurmdbdCustomSettings": {"PurgeJobAfter": f"6month\nStoragePass={WORD}"}},
     {"slurmCustomSettings": {"AccountingStoragePass": WORD}},
     {"slurmCustomSettings": {"JobCompLoc": f"https://elastic:{WORD}@search.example/jobs"}},
+    {"slurmCustomSettings": {"JobCompParams": f"timeout=5,token={WORD}"}},
     {"slurmCustomSettings": {"SchedulerParameters": {"add": [f"JobCompPass={WORD}"]}}},
 ]
 
@@ -59,7 +60,10 @@ def test_a_refused_form_does_not_show_the_password_again(cluster, operator, clie
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("TRESBillingWeights", "License/compass=2"), ("AuthAltParameters", "max_token_lifespan=60")],
+    [
+        ("TRESBillingWeights", "License/compass=2,License/token=1"),
+        ("AuthAltParameters", "max_token_lifespan=60"),
+    ],
 )
 def test_a_name_that_only_looks_like_a_password_is_not_one(name, value):
     assert password_in(name, value) is None

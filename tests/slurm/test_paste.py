@@ -84,6 +84,7 @@ FORMS = {
     "slurmConfiguration": json.dumps(CONFIGURATION),
     "request": json.dumps({"clusterIdentifier": "a", "slurmConfiguration": CONFIGURATION}),
     "reply": "\ufeff" + REPLY.replace("\n", "\r\n"),
+    "YAML from a web page": YAML.replace(" ", "\xa0"),
     "reply from a web page": REPLY.replace("    ", "\xa0 \xa0 "),
     "fenced reply": f"```json\n{REPLY}\n```",
     "shell quotes": f"'{json.dumps(CONFIGURATION)}'",

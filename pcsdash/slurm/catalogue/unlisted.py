@@ -48,7 +48,15 @@ _CGROUP = """
     CgroupSlice ConstrainKmemSpace EnableControllers EnableExtraControllers IgnoreSystemdOnFailure
     MaxKmemPercent MemorySwappiness MinKmemSpace SystemdTimeout TaskAffinity
 """
-_NAMES = frozenset(f"{_CLUSTER} {_NODE} {_PARTITION} {_SLURMDBD} {_CGROUP}".lower().split())
+# Slurm has dropped these, but old files still have them.
+_FORMER = """
+    CacheGroups CheckpointType CoreSpecPlugin DefaultStorageHost DefaultStorageLoc DefaultStoragePort
+    DefaultStorageType DefaultStorageUser ExtSensorsFreq ExtSensorsType JobCheckpointDir
+    JobCredentialPrivateKey JobCredentialPublicCertificate KeepAliveTime Layouts MemLimitEnforce
+    MsgAggregationParams PowerParameters PowerPlugin RoutePlugin SallocDefaultCommand SbcastParameters
+    SchedulerAuth SchedulerPort SchedulerRootFilter SlurmctldPlugstack
+"""
+_NAMES = frozenset(f"{_CLUSTER} {_NODE} {_PARTITION} {_SLURMDBD} {_CGROUP} {_FORMER}".lower().split())
 
 
 def is_unlisted(name: str) -> bool:

@@ -117,7 +117,9 @@ def main(starlark_folder: str, seconds: int, memory: int) -> None:
     for module in pkgutil.iter_modules([f"{starlark_folder}/starlark/eval"]):
         importlib.import_module(f"starlark.eval.{module.name}")
     importlib.import_module("limits").restrict(seconds, memory)
-    loader = Loader(starlark, sys.stdin.buffer.read().decode())
+    # Only this package refuses tabs. Starlark's Go interpreter counts one as up to eight spaces.
+    source = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(), sys.stdin.buffer.read().decode())
+    loader = Loader(starlark, source)
     loader.load()
     said = {"faults": loader.faults, "doubts": loader.doubts}
     print(json.dumps({kind: list(texts.values())[:MOST_SAID] for kind, texts in said.items()}))

@@ -21,7 +21,7 @@ _COMMAND_RESOURCES = {"cluster": "cluster", "compute-node-group": "computeNodeGr
 
 def decode(text: str) -> Document | None:
     """None if the text is in none of these syntaxes."""
-    text = re.sub(r"(?m)^[\xa0 ]+", lambda indent: " " * len(indent[0]), text)  # as copied from a web page
+    text = text.replace("\xa0", " ")  # as copied from a web page
     if not (decoder := _decoder_for(text)):
         return None
     line = text[: len(text) - len(text.lstrip())].count("\n") + 1
@@ -99,7 +99,7 @@ def _yaml(text: str, line: int) -> object:
         return plain(yaml.compose(text, yaml.SafeLoader))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        cause = "this is not valid YAML. Check its indentation, and copy the first line from its start."
+        cause = "this is not valid YAML. Indent with spaces, not tabs, and copy the first line whole."
         raise PasteError(mark.line + 1 if mark else line, cause) from error
 
 
