@@ -13,7 +13,7 @@ from pcsdash.api import listing
 from pcsdash.api.guard import ApiRequest, needs
 from pcsdash.api.schemas import Body
 from pcsdash.aws import role_template
-from pcsdash.aws.role_template import FEATURES, Format, Options
+from pcsdash.aws.role_template import FEATURES, Options, TemplateFormat
 from pcsdash.fleet import discovery
 from pcsdash.fleet.accounts import add_account, change_account, remove_account
 from pcsdash.fleet.models import Location, Member
@@ -60,7 +60,7 @@ class AccountIn(AccountChange):
 
 
 class TemplateIn(Body):
-    format: Format = Format.CLOUDFORMATION
+    format: TemplateFormat = TemplateFormat.CLOUDFORMATION
     role_name: str = Options.role_name
     trust: str = Field("", description="The ARN of the role or user that pcsdash runs as")
     external_id: str = ""
@@ -91,7 +91,7 @@ class DiscoveryIn(Body):
 class MemberOut(Schema):
     aws_id: str
     name: str
-    outcome: Member.Outcome
+    outcome: Member.Result
     regions: list[str] = Field(description="Those that have clusters")
     detail: str = Field(description="Why it was refused, or which regions were not searched or added")
 

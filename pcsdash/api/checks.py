@@ -53,11 +53,11 @@ class CheckedOut(Schema):
     unchecked: list[NoticeOut] = Field(description="What could not be checked")
 
 
-class CheckOut(Schema):
+class ReviewedCodeOut(Schema):
     resources: list[CheckedOut]
 
 
-@router.post("checks", response=CheckOut)
+@router.post("checks", response=ReviewedCodeOut)
 @needs(Role.VIEWER)
 def check_code(request: ApiRequest, body: CheckIn) -> Any:
     """Review the PCS resources of a Terraform plan or a CloudFormation template.

@@ -7,7 +7,7 @@ import click
 from pcsdash.access.models import Account
 from pcsdash.access.people import COMMAND_LINE
 from pcsdash.aws import role_template
-from pcsdash.aws.role_template import FEATURES, Format, Options
+from pcsdash.aws.role_template import FEATURES, Options, TemplateFormat
 from pcsdash.fleet.accounts import add_account, change_account, remove_account
 from pcsdash.fleet.discovery import start_discovery, take_turn
 from pcsdash.fleet.models import Discovery, Member
@@ -96,8 +96,8 @@ def remove(account: str, yes: bool) -> None:
 @group.command(epilog=_FEATURES_HELP)
 @click.option(
     "--format",
-    type=click.Choice([each.value for each in Format]),
-    default=Format.CLOUDFORMATION.value,
+    type=click.Choice([each.value for each in TemplateFormat]),
+    default=TemplateFormat.CLOUDFORMATION.value,
     show_default=True,
     help="stackset is CloudFormation for every account of an organization.",
 )
@@ -113,7 +113,7 @@ def remove(account: str, yes: bool) -> None:
 @click.option("--no-role", is_flag=True, help="Leave the role out, as for an account's second region.")
 def template(format: str, **options: Any) -> None:
     """Print CloudFormation or Terraform that creates pcsdash's role. It does not call AWS."""
-    click.echo(role_template.write(Options(Format(format), **options)), nl=False)
+    click.echo(role_template.write(Options(TemplateFormat(format), **options)), nl=False)
 
 
 @group.command()
@@ -138,7 +138,7 @@ def discover(role_name: str, **options: Any) -> None:
             raise WrongState("Somebody has removed this discovery.")
         discovery, members = latest, list(latest.members.all())
         for member in members:
-            if member.outcome != Member.Outcome.PENDING and member.aws_id not in printed:
+            if member.outcome != Member.Result.PENDING and member.aws_id not in printed:
                 printed.add(member.aws_id)
                 shown[outcome := member.get_outcome_display().lower()] += 1
                 words = "; ".join(filter(None, [outcome, ", ".join(member.regions), member.detail]))

@@ -33,8 +33,8 @@ def publications(user: User) -> QuerySet[Publication]:
 
 
 def likely_bucket(user: User, accounts: QuerySet[Account]) -> dict[str, Any]:
-    """The `account` and `bucket` last published to, or else one from which a node group gets a script."""
-    if last := publications(user).filter(account__in=accounts).first():
+    """The `account` and `bucket` of the user's last publication, or else of a node group's script."""
+    if last := publications(user).filter(account__in=accounts, published_by=user.username).first():
         return {"account": last.account, "bucket": last.bucket}
     groups = Resource.objects.live().filter(account__in=accounts, spec__has_key=STAGES[0])
     for account, spec in groups.order_by("pk").values_list("account", "spec")[:20]:

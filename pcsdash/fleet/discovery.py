@@ -39,7 +39,7 @@ from pcsdash.fleet.problems import Finding, reconcile_alarms
 from pcsdash.refusals import Invalid, Refusal, WrongState, checked_text
 from pcsdash.text import storable
 
-Outcome = Member.Outcome
+Result = Member.Result
 Counts = dict[str, int | AwsError]
 
 ACCOUNTS_AT_ONCE = 8
@@ -119,7 +119,7 @@ def take_turn(pk: int) -> bool:
         return False
     if discovery.ended_at:
         discovery.renew(**_new_run(SYSTEM))
-    pending = discovery.members.filter(outcome=Outcome.PENDING)
+    pending = discovery.members.filter(outcome=Result.PENDING)
     with ThreadPoolExecutor(ACCOUNTS_AT_ONCE) as pool:
         if discovery.listed_at:
             _try_members(discovery, list(pending[:ACCOUNTS_AT_ONCE]), pool)
@@ -171,7 +171,7 @@ def _try_members(discovery: Discovery, members: list[Member], pool: ThreadPoolEx
             member.outcome, note = _connect(discovery, member)
             member.detail = f"{note} {member.detail}".strip()
         except Refusal as refusal:
-            member.outcome, member.detail = Outcome.REFUSED, str(refusal)
+            member.outcome, member.detail = Result.REFUSED, str(refusal)
         with transaction():
             discovery.renew()
             member.detail = storable(member.detail)
@@ -198,16 +198,16 @@ def _unread(counts: Counts) -> str:
     )
 
 
-def _connect(discovery: Discovery, member: Member) -> tuple[Member.Outcome, str]:
+def _connect(discovery: Discovery, member: Member) -> tuple[Member.Result, str]:
     """Add what is new. Returns the outcome, and why any region with clusters was not added."""
     if account := Account.objects.filter(pk=member.aws_id).first():
         return _extend(account, member.regions, discovery.actor)
     if not member.regions:
-        return Outcome.EMPTY, ""
+        return Result.EMPTY, ""
     if was_removed(member.aws_id):
         role = discovery.login(member.aws_id).role_arn
         return (
-            Outcome.REMOVED,
+            Result.REMOVED,
             f"An admin removed this account. To connect it again, add it with the role {role}.",
         )
     login = discovery.login(member.aws_id)
@@ -215,22 +215,22 @@ def _connect(discovery: Discovery, member: Member) -> tuple[Member.Outcome, str]
     add_account(
         _free_name(member), member.regions, actor=discovery.actor, home_region=login.region, **credentials
     )
-    return Outcome.ADDED, ""
+    return Result.ADDED, ""
 
 
-def _extend(account: Account, regions: list[str], actor: str) -> tuple[Member.Outcome, str]:
+def _extend(account: Account, regions: list[str], actor: str) -> tuple[Member.Result, str]:
     had = list(account.locations.values_list("region", flat=True))
     new, removed = _unconnected(account, regions)
     note = f"An admin removed {', '.join(removed)}. To undo that, edit the account." if removed else ""
     if not new:
-        return Outcome.REMOVED if removed else Outcome.UNCHANGED, note
+        return Result.REMOVED if removed else Result.UNCHANGED, note
     # These switches cover all of an account's regions, and the admin who set them did not know of this one.
     if account.writable or account.slurm_view:
         effect = "allow changes" if account.writable else "read the clusters' JWT keys"
         held = f"Edit the account to add {', '.join(new)}, which will also {effect} there."
-        return Outcome.HELD, f"{held} {note}"
+        return Result.HELD, f"{held} {note}"
     change_account(account, actor=actor, regions=had + new)
-    return Outcome.EXTENDED, note
+    return Result.EXTENDED, note
 
 
 def _unconnected(account: Account, regions: list[str]) -> tuple[list[str], list[str]]:
@@ -269,7 +269,7 @@ def report_problems() -> None:
 
 
 def _held_regions() -> Iterator[Finding]:
-    members = Member.objects.filter(discovery__daily=True, outcome=Outcome.HELD)
+    members = Member.objects.filter(discovery__daily=True, outcome=Result.HELD)
     regions = dict(members.values_list("aws_id", "regions"))
     for account in Account.objects.filter(pk__in=regions):
         for region in _unconnected(account, regions[account.pk])[0]:

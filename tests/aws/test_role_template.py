@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from pcsdash.aws import permissions
-from pcsdash.aws.role_template import FEATURES, Format, Options, write
+from pcsdash.aws.role_template import FEATURES, Options, TemplateFormat, write
 from pcsdash.refusals import Invalid
 
 BUS = "arn:aws:events:us-east-1:111111111111:event-bus/pcsdash"
@@ -24,18 +24,18 @@ VARIANTS = [
 def granted(format, **options):
     """The role's actions. In a StackSet, those of the member accounts' role."""
     text = write(Options(format, **options))
-    if format is Format.TERRAFORM:
+    if format is TemplateFormat.TERRAFORM:
         policy = json.loads(re.search(r" policy = <<-JSON(.*?)JSON", text, re.DOTALL)[1])
     else:
         resources = yaml.safe_load(text)["Resources"]
-        if format is Format.STACKSET:
+        if format is TemplateFormat.STACKSET:
             resources = yaml.safe_load(resources["Roles"]["Properties"]["TemplateBody"])["Resources"]
         policy = resources["Role"]["Properties"]["Policies"][0]["PolicyDocument"]
     assert len(json.dumps(policy, separators=(",", ":"))) < 10_240  # IAM's limit for a role's inline policies
     return {action for statement in policy["Statement"] for action in statement["Action"]}
 
 
-@pytest.mark.parametrize("format", Format)
+@pytest.mark.parametrize("format", TemplateFormat)
 def test_the_role_only_reads_and_each_switch_adds_its_row_of_the_table(format):
     read = set(permissions.READ.actions)
     assert granted(format) == read
@@ -46,7 +46,7 @@ def test_the_role_only_reads_and_each_switch_adds_its_row_of_the_table(format):
 
 
 def test_the_management_account_can_list_accounts_and_never_write():
-    text = write(Options(Format.STACKSET, **EVERYTHING))
+    text = write(Options(TemplateFormat.STACKSET, **EVERYTHING))
     assert len(text) < 51_200  # CloudFormation's limit for a template that is not in S3
     role = json.dumps(yaml.safe_load(text)["Resources"]["Role"])
     assert "organizations:ListAccounts" in role
@@ -56,7 +56,7 @@ def test_the_management_account_can_list_accounts_and_never_write():
 def test_cfn_lint_accepts_each_stack_and_the_stacks_inside_it(tmp_path, require_program):
     texts = [
         write(Options(it, **options))
-        for it in (Format.CLOUDFORMATION, Format.STACKSET)
+        for it in (TemplateFormat.CLOUDFORMATION, TemplateFormat.STACKSET)
         for options in VARIANTS
     ]
     resources = [each["Properties"] for text in texts for each in yaml.safe_load(text)["Resources"].values()]
@@ -70,7 +70,7 @@ def test_cfn_lint_accepts_each_stack_and_the_stacks_inside_it(tmp_path, require_
 
 @pytest.mark.parametrize("options", VARIANTS)
 def test_the_terraform_parses_and_declares_all_that_it_refers_to(options):
-    text = write(Options(Format.TERRAFORM, **options))
+    text = write(Options(TemplateFormat.TERRAFORM, **options))
     assert hcl2.loads(text)["resource"]
     assert not re.search(r"\$\{[A-Z]", text)
     for kind, label in re.findall(r"\b(aws_\w+)\.(\w+)\.", text):

@@ -4,16 +4,16 @@ The switches act when a template is written, so the file that a reviewer reads i
 """
 
 from pcsdash.aws.role_template import cloudformation, terraform
-from pcsdash.aws.role_template.options import FEATURES, Format, Options, checked
+from pcsdash.aws.role_template.options import FEATURES, Options, TemplateFormat, checked
 
-__all__ = ["FEATURES", "Format", "Options", "write"]
+__all__ = ["FEATURES", "Options", "TemplateFormat", "write"]
 
 
 def write(options: Options) -> str:
     """The template's text. Raises Invalid if an option is wrong."""
     writer = {
-        Format.CLOUDFORMATION: cloudformation.for_one_account,
-        Format.STACKSET: cloudformation.for_an_organization,
-        Format.TERRAFORM: terraform.for_one_account,
+        TemplateFormat.CLOUDFORMATION: cloudformation.for_one_account,
+        TemplateFormat.STACKSET: cloudformation.for_an_organization,
+        TemplateFormat.TERRAFORM: terraform.for_one_account,
     }[options.format]
     return writer(checked(options))

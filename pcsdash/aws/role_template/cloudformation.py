@@ -8,7 +8,7 @@ import yaml
 
 from pcsdash.aws.role_template import documents
 from pcsdash.aws.role_template.documents import Json
-from pcsdash.aws.role_template.options import Format, Options
+from pcsdash.aws.role_template.options import Options, TemplateFormat
 
 _TARGETS = {
     "OrganizationalUnitIds": {
@@ -43,7 +43,7 @@ def for_an_organization(options: Options) -> str:
     stack = _stack(replace(options, writable=False, features=[*options.features, "discovery"]))
     parameters, resources = stack["Parameters"], stack["Resources"]
     parameters |= _TARGETS
-    member = replace(options, format=Format.CLOUDFORMATION, events=False)
+    member = replace(options, format=TemplateFormat.CLOUDFORMATION, events=False)
     # StackSets skip the management account, so its own resources are in this stack. A delegated
     # administrator is not skipped, and would get them twice.
     stack["Conditions"] = {"InManagementAccount": {"Fn::Equals": [{"Ref": "CallAs"}, "SELF"]}}
@@ -99,7 +99,7 @@ def _queue(options: Options) -> Json:
             "SQS::QueuePolicy", Queues=["${Queue}"], PolicyDocument=documents.queue_policy()
         ),
     }
-    if options.organization_id or options.format is Format.STACKSET:
+    if options.organization_id or options.format is TemplateFormat.STACKSET:
         [statement] = documents.bus_policy()["Statement"]
         resources["BusPolicy"] = _resource(
             "Events::EventBusPolicy", EventBusName="${Bus}", StatementId=statement["Sid"], Statement=statement

@@ -30,19 +30,19 @@ PATTERNS = {
 }
 
 
-class Format(StrEnum):
+class TemplateFormat(StrEnum):
     CLOUDFORMATION = "cloudformation"
     STACKSET = "stackset"
     TERRAFORM = "terraform"
 
     @property
     def filename(self) -> str:
-        return "pcsdash.tf" if self is Format.TERRAFORM else f"pcsdash-{self}.yaml"
+        return "pcsdash.tf" if self is TemplateFormat.TERRAFORM else f"pcsdash-{self}.yaml"
 
 
 @dataclass(frozen=True)
 class Options:
-    format: Format = Format.CLOUDFORMATION
+    format: TemplateFormat = TemplateFormat.CLOUDFORMATION
     role_name: str = "pcsdash"
     trust: str = ""  # the server's own principal; a template asks for this, or the bucket, if it is not given
     external_id: str = ""

@@ -38,7 +38,7 @@ class Discovery(Leased):
 class Member(models.Model):
     """One of the organization's accounts, and what the latest run made of it."""
 
-    class Outcome(models.TextChoices):
+    class Result(models.TextChoices):
         PENDING = "pending", "Waiting"
         ADDED = "added", "Added"
         EXTENDED = "extended", "New regions"
@@ -51,7 +51,7 @@ class Member(models.Model):
     discovery = models.ForeignKey(Discovery, models.CASCADE, related_name="members")
     aws_id = models.CharField(max_length=12)
     name = models.TextField()
-    outcome = models.CharField(max_length=16, choices=Outcome, default=Outcome.PENDING)
+    outcome = models.CharField(max_length=16, choices=Result, default=Result.PENDING)
     regions = models.JSONField(default=list)  # those that have clusters
     detail = models.TextField(blank=True)
 

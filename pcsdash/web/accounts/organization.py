@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 
 from pcsdash.access.models import Role
 from pcsdash.aws import role_template
-from pcsdash.aws.role_template import FEATURES, Format, Options
+from pcsdash.aws.role_template import FEATURES, Options, TemplateFormat
 from pcsdash.fleet.discovery import discoveries_for, remove_discovery, run_again, start_discovery
 from pcsdash.fleet.models import Member
 from pcsdash.web.downloads import attachment
@@ -17,20 +17,20 @@ from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.refusals import shown
 
 _FORMATS = {
-    Format.STACKSET.value: "CloudFormation StackSet, for an organization",
-    Format.CLOUDFORMATION.value: "CloudFormation, for one account",
-    Format.TERRAFORM.value: "Terraform, for one account",
+    TemplateFormat.STACKSET.value: "CloudFormation StackSet, for an organization",
+    TemplateFormat.CLOUDFORMATION.value: "CloudFormation, for one account",
+    TemplateFormat.TERRAFORM.value: "Terraform, for one account",
 }
 # In the order in which accounts are listed.
 _TONES: dict[str, str] = {
-    Member.Outcome.REFUSED: "danger",
-    Member.Outcome.HELD: "warning",
-    Member.Outcome.ADDED: "success",
-    Member.Outcome.EXTENDED: "success",
-    Member.Outcome.PENDING: "info",
-    Member.Outcome.REMOVED: "neutral",
-    Member.Outcome.UNCHANGED: "neutral",
-    Member.Outcome.EMPTY: "neutral",
+    Member.Result.REFUSED: "danger",
+    Member.Result.HELD: "warning",
+    Member.Result.ADDED: "success",
+    Member.Result.EXTENDED: "success",
+    Member.Result.PENDING: "info",
+    Member.Result.REMOVED: "neutral",
+    Member.Result.UNCHANGED: "neutral",
+    Member.Result.EMPTY: "neutral",
 }
 
 
@@ -39,7 +39,7 @@ def _optional(label: str, help_text: str = "") -> forms.CharField:
 
 
 class TemplateForm(forms.Form):
-    format = forms.TypedChoiceField(choices=_FORMATS, coerce=Format, widget=forms.RadioSelect)
+    format = forms.TypedChoiceField(choices=_FORMATS, coerce=TemplateFormat, widget=forms.RadioSelect)
     role_name = forms.CharField()
     trust = _optional("Trusted principal", "The ARN of the role or user that pcsdash runs as.")
     external_id = _optional("External ID", "Optional.")
@@ -83,7 +83,9 @@ class DiscoveryForm(forms.Form):
 
 @needs(Role.ADMIN)
 def template_page(request: UserRequest) -> HttpResponse:
-    form = TemplateForm(request.GET or {"format": Format.STACKSET.value, "role_name": Options.role_name})
+    form = TemplateForm(
+        request.GET or {"format": TemplateFormat.STACKSET.value, "role_name": Options.role_name}
+    )
     context: dict[str, object] = {"form": form}
     if form.is_valid():
         with shown(form):
@@ -108,7 +110,7 @@ def discovery_page(request: UserRequest) -> HttpResponse:
     runs, order = [], list(_TONES)
     for discovery in discoveries:
         members = sorted(discovery.members.all(), key=lambda member: order.index(member.outcome))
-        tried = sum(member.outcome != Member.Outcome.PENDING for member in members)
+        tried = sum(member.outcome != Member.Result.PENDING for member in members)
         runs.append((discovery, tried, [(member, _TONES[member.outcome]) for member in members]))
     context = {"form": form, "runs": runs, "is_running": any(not run[0].ended_at for run in runs)}
     return render(request, "accounts/discover.html", context, status=422 if form.errors else 200)

@@ -37,7 +37,8 @@ def test_the_tokens_page_leads_to_a_reference_with_every_route(client_for, viewe
     apply = by_route["POST changes/{change_id}/apply"]
     assert "Needs the operator role. Returns 200: ChangeOut." in apply
     assert "wave_size integer, default 1 How many targets go together after the canary" in apply
-    assert "targets required list of string" in by_route["POST changes"]
+    assert "targets list of string" in by_route["POST changes"]
+    assert "name required string" in by_route["POST freezes"]
     assert "kind cluster, node_group, queue" in by_route["GET resources"]
     assert "Returns 200: page of ResourceOut." in by_route["GET resources"]
     assert "arn string or null Null for an account or a region" in words_of(html)
