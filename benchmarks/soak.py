@@ -26,7 +26,8 @@ SLACK = {"Memory in MB": 0, "Open files": 16, "Broker rows": 50, "Rows of other 
 
 
 def soak(rig: Rig) -> Iterator[Row]:
-    deployment, samples = rig.deploy(FLEET), []
+    deployment = rig.deploy(FLEET)
+    samples: list[dict[str, float]] = []
     deployment.variables |= PACE
     processes = [deployment.web(), *deployment.worker(), deployment.process("beat")]
     deployment.run("sync")
