@@ -27,7 +27,7 @@ SLACK = {"Memory in MB": 0, "Open files": 16, "Broker rows": 50, "Rows of other 
 
 def soak(rig: Rig) -> Iterator[Row]:
     deployment = rig.deploy(FLEET)
-    samples: list[dict[str, float]] = []
+    samples: list[tuple[float, ...]] = []
     deployment.variables |= PACE
     processes = [deployment.web(), *deployment.worker(), deployment.process("beat")]
     deployment.run("sync")

@@ -7,6 +7,7 @@ from django.test import Client
 
 from pcsdash.access import links, people
 from pcsdash.audit.models import Event
+from pcsdash.web.shell import fleet_version
 from tests.conftest import PASSWORD
 
 # allauth sends its signals after commit.
@@ -120,8 +121,11 @@ def test_totp_can_be_required_of_everyone_and_a_session_still_costs_two_queries(
     client = after_password()
     assert client.get("/tokens/").url == "/security/totp/"
     enrol(client)
-    with django_assert_num_queries(2):
-        assert "HX-Redirect" not in client.get("/healthz", headers={"HX-Request": "true"})
+    version = fleet_version(user=viewer)
+    with django_assert_num_queries(2 + 1):  # The poll itself makes one.
+        reply = client.get("/poll/", {"version": version}, headers={"HX-Request": "true"})
+    assert reply.status_code == 204
+    assert "HX-Redirect" not in reply
 
 
 def test_turning_totp_on_ends_sessions_that_had_only_the_password(viewer, settings):

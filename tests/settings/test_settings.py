@@ -24,7 +24,7 @@ def load(monkeypatch):
 
 
 def test_the_manual_has_a_row_for_each_variable_and_for_no_other():
-    source = "".join(file.read_text() for file in SETTINGS.glob("*.py"))
+    source = "".join(file.read_text() for file in [*SETTINGS.glob("*.py"), ROOT / "pcsdash/cli/server.py"])
     read = set(re.findall(r'"(PCSDASH_[A-Z0-9_]+|[A-Z]+_URL)"', source))
     manual = (ROOT / "docs" / "configuration.md").read_text()
     assert {"DATABASE_URL", "PCSDASH_DATA_DIR"} < read

@@ -24,7 +24,8 @@ def test_a_shared_name_lists_each_with_its_cluster(cluster, client_for, viewer):
     assert "Node group of genomics-dev in" in text
 
 
-def test_nothing_is_found_out_of_scope_or_for_odd_text(cluster, client_for, outsider, viewer):
+def test_nothing_is_found_out_of_scope_or_for_odd_text(cluster, client_for, outsider, viewer, sync):
+    sync()  # Until the outsider's account has been read, the answer is "not known".
     assert "Nothing found" in words(client_for(outsider).get("/search/", {"q": cluster.arn}))
     for text in ("", "%", "x" * 3000):
         assert "Nothing found" in words(client_for(viewer).get("/search/", {"q": text}))
