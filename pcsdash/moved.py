@@ -94,6 +94,7 @@ MOVED: dict[str, str] = {
     "web.live": "web.live.views",
     "web.live_chart": "web.live.chart",
     "web.people": "web.people.views",
+    "web.metrics": "web.monitoring.metrics",
     "web.overview:REGIONS_SHOWN": "retired:REGIONS_SHOWN",
     "web.problems": "web.problems.views",
     "web.problems:STATES": "retired:PROBLEM_STATES",

@@ -15,7 +15,7 @@ PAGE_FAMILIES = (
     "filters",
     "live.capacity",
     "live.views",
-    "metrics",
+    "monitoring.metrics",
     "overview",
     "people.api_reference",
     "people.sign_in",

@@ -138,7 +138,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
-    "pcsdash.web.probes.answer_probes",
+    "pcsdash.web.monitoring.probes.answer_probes",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -148,7 +148,7 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "pcsdash.access.middleware.AccessMiddleware",
-    "pcsdash.web.repeats.RepeatMiddleware",
+    "pcsdash.web.forms.repeats.RepeatMiddleware",
     "pcsdash.api.errors.explain_wrong_methods",
 ]
 ROOT_URLCONF = "pcsdash.urls"

@@ -32,7 +32,7 @@ Tags, from `{% load ui %}`
     `wording` has the same words for Python.
 
 Forms
-    Every POST form gets these from `repeats` and `static/forms.js`, with nothing to add.
+    Every POST form gets these from `forms.repeats` and `static/forms.js`, with nothing to add.
     A repeated submit acts once, if the view redirects after it acts. One that shows a secret instead returns
     `repeats.shown_once(...)`. Back, and signing in again, bring back what was typed, except in a field with
     `data-not-kept`. A page that answers a POST takes the URL of the page that sent it, or else the view's

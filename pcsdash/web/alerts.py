@@ -10,10 +10,10 @@ from django.views.decorators.http import require_POST
 from pcsdash.access.models import Account, Role
 from pcsdash.alerts import destinations, routing
 from pcsdash.alerts.models import Severity
+from pcsdash.web.forms.row_forms import RowForm
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.lists import page_of
 from pcsdash.web.refusals import shown
-from pcsdash.web.row_forms import RowForm
 
 
 class RouteForm(RowForm):

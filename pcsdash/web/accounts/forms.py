@@ -10,7 +10,7 @@ from pcsdash.fleet.accounts import checked_regions
 from pcsdash.pcs.regions import REGIONS
 from pcsdash.prose import listed
 from pcsdash.refusals import Invalid
-from pcsdash.web.row_forms import RowForm, editable_data
+from pcsdash.web.forms.row_forms import RowForm, editable_data
 
 _METHODS = {
     "default": "The server's default credentials: its role, environment or default profile",

@@ -8,7 +8,7 @@ from pcsdash.access.models import Account, Role, User
 from pcsdash.access.scope import may, scoped
 from pcsdash.changes.drafts import MAX_REASON
 from pcsdash.pcs.kinds import Kind
-from pcsdash.web.row_forms import RowForm
+from pcsdash.web.forms.row_forms import RowForm
 
 
 class BaselineForm(RowForm):

@@ -20,8 +20,8 @@ from pcsdash.web import refusals
 from pcsdash.web.editing.causes import shown_at_fields
 from pcsdash.web.editing.lookup import found, resources
 from pcsdash.web.editing.spec_forms import EditForm
+from pcsdash.web.forms.row_forms import RowForm
 from pcsdash.web.guard import UserRequest, needs
-from pcsdash.web.row_forms import RowForm
 
 
 @needs(Role.OPERATOR)

@@ -14,7 +14,7 @@ from pcsdash.filters.models import VERDICTS, Case, Publication, Version
 from pcsdash.filters.publishing import DEFAULT_PREFIX
 from pcsdash.filters.text import LARGEST_SCRIPT, read_script
 from pcsdash.refusals import Invalid
-from pcsdash.web.row_forms import RowForm, editable_data
+from pcsdash.web.forms.row_forms import RowForm, editable_data
 
 
 def _code_box(rows: int, placeholder: str = "") -> forms.Textarea:

@@ -21,9 +21,9 @@ from pcsdash.refusals import WrongState
 from pcsdash.web import refusals
 from pcsdash.web.downloads import attachment, csv_export, wants_csv
 from pcsdash.web.filters.forms import BenchForm, ScriptForm, VersionForm
+from pcsdash.web.forms.row_forms import editable_data
 from pcsdash.web.guard import UserRequest, needs
 from pcsdash.web.lists import page_of
-from pcsdash.web.row_forms import editable_data
 
 DIFF_CLASSES = {"+": "diff-after", "-": "diff-before", "@": "text-secondary"}
 _BYTES = "application/octet-stream"

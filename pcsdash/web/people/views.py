@@ -24,10 +24,10 @@ from pcsdash.access.scope import may, scoped
 from pcsdash.audit.log import transaction
 from pcsdash.lists.paging import batches
 from pcsdash.web.downloads import csv_export, wants_csv
+from pcsdash.web.forms.repeats import shown_once
 from pcsdash.web.guard import UserRequest, needs, signed_in
 from pcsdash.web.lists import page_of
 from pcsdash.web.refusals import shown
-from pcsdash.web.repeats import shown_once
 
 ALL_ACCOUNTS = "all"
 ROLE_CHOICES = [

@@ -1,7 +1,7 @@
 from django import forms
 from django.http import QueryDict
 
-from pcsdash.web.row_forms import RowForm
+from pcsdash.web.forms.row_forms import RowForm
 
 SEEN = {"name": "old", "size": 1, "on": True, "regions": ["a", "b"]}
 UNTOUCHED = "name=old&size=1&on=on&regions=a&regions=b"
