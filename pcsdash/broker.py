@@ -26,17 +26,19 @@ BEGIN DELETE FROM kombu_message WHERE id = new.id; END
 """
 
 
-def publish(task: Any, *args: Any) -> None:
-    """Queue the task if the broker will take it. If not, a sweep finds the work later."""
+def publish(task: Any, *args: Any) -> bool:
+    """Queue the task, and return whether the broker took it. If not, a sweep finds the work later."""
     global _resting_until
     # A request may queue hundreds of tasks, and must not wait for a frozen broker once for each.
     if time.monotonic() < _resting_until:
-        return
+        return False
     try:
         task.apply_async(args, retry=False)
     except OperationalError as error:
         _resting_until = time.monotonic() + _REST_SECONDS
         logger.warning("Could not queue %s, so it waits for the next sweep: %s", task.name, error)
+        return False
+    return True
 
 
 def is_embedded() -> bool:

@@ -13,10 +13,13 @@ without waiting for the sweep. A task that raises runs again when its lease ends
 Use `@every` for periodic work that has no state of its own. A slow call delays no other job: see `threads`.
 """
 
+import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import Any, ClassVar, Self
 
 from django.conf import settings
@@ -28,6 +31,8 @@ from django.utils.module_loading import autodiscover_modules
 
 from pcsdash import broker
 from pcsdash.celery import DEFAULT_QUEUE, QUEUES, ROUTES, app
+
+_RESEND_IN_SWEEPS = 6
 
 
 class LeaseLost(Exception):
@@ -173,8 +178,41 @@ def sweep(queue: str) -> None:
 def queue_due(model: type[Leased]) -> None:
     """Queue the job of each due row, longest overdue first."""
     declared = _job_of(model)
-    for pk in model.due().order_by(model.due_column).values_list("pk", flat=True)[: declared.per_sweep]:
-        enqueue(declared.task, pk)
+    queue_each(declared.task, model.due().order_by(model.due_column)[: declared.per_sweep])
+
+
+def queue_each(task: Any, rows: models.QuerySet[Any]) -> None:
+    """Queue the task for each row, unless this process has lately done so and the row has not moved since.
+
+    A worker that is behind would otherwise get the whole of its backlog again at each sweep.
+    """
+    due = list(rows.values_list("pk", rows.model.due_column, "leased_until"))
+
+    def publish() -> None:
+        for row in due:
+            _publish_once(task, *row)
+
+    if due:
+        transaction.on_commit(publish, robust=True)
+
+
+_queued: dict[tuple[Any, ...], float] = {}  # when each was queued, oldest first
+_queued_lock = threading.Lock()
+
+
+def _publish_once(task: Any, pk: Any, *state: datetime | None) -> None:
+    key = (task.name, pk, *state)
+    with _queued_lock:
+        now = time.monotonic()
+        maybe_lost = now - _RESEND_IN_SWEEPS * settings.WATCH_SECONDS
+        for old in list(takewhile(lambda each: _queued[each] <= maybe_lost, _queued)):
+            del _queued[old]
+        if key in _queued:
+            return
+        _queued[key] = now
+    if not broker.publish(task, pk):
+        with _queued_lock:
+            _queued.pop(key, None)
 
 
 def _job_of(model: type[Leased]) -> _Job:

@@ -80,3 +80,23 @@ def test_no_modules_import_each_other_in_a_circle():
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     order = list(TopologicalSorter(imports).static_order())  # A CycleError names the modules.
     assert order.index("pcsdash.reports.building") < order.index("pcsdash.reports.tasks")
+
+
+def test_a_row_is_queued_again_only_once_it_moves_or_its_message_may_be_lost(
+    rows, queued, monkeypatch, settings, django_capture_on_commit_callbacks
+):
+    monkeypatch.setattr(work, "_queued", {})
+    monkeypatch.setattr(broker, "publish", lambda task, pk: queued.append(pk) or True)
+
+    def sweep():
+        queued.clear()
+        with django_capture_on_commit_callbacks(execute=True):
+            work.sweep(STEPS_QUEUE)
+        return queued
+
+    assert sweep() == [rows[1].pk, rows[2].pk]
+    assert sweep() == []
+    Destination.claim(rows[2].pk).release(due_at=work.from_now(-15))
+    assert sweep() == [rows[2].pk]
+    settings.WATCH_SECONDS = 0
+    assert sweep() == [rows[1].pk, rows[2].pk]

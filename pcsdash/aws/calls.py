@@ -1,6 +1,7 @@
 """Making one AWS call, or reading every page of a listing."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from pcsdash.aws.permissions import CALLABLE
 
 # The services whose prefix in IAM is not their name in botocore.
 SDK_NAMES = {"servicequotas": "service-quotas"}
+# A write that has waited longer for credentials is not sent, since its lease and its read may be out of date.
+LATEST_WRITE_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ def pages(place: Place, action: str, key: str, token: str = "NextToken", **param
 
 def ready(place: Place, service: str) -> Any:
     """The client, with its credentials already loaded, so that the next call is not delayed by loading."""
-    return threads.run(lambda: _client(place, service))
+    with unless_silent(place.login, place.region, "credentials"):
+        return threads.run(lambda: _client(place, service))
 
 
 def _client(place: Place, service: str) -> Any:
@@ -75,9 +79,13 @@ def request_id_of(reply: dict[str, Any]) -> str:
 
 
 def _call(place: Place, service: str, operation: str, params: dict[str, Any]) -> dict[str, Any]:
+    deadline = time.monotonic() + LATEST_WRITE_SECONDS
+
     def attempt() -> dict[str, Any]:
         client = _client(place, service)
         with identity_of(place.login, place.patience).calling(place.region):
+            if place.patience is Patience.WRITE and time.monotonic() > deadline:
+                raise BadCredentials("SlowCredentials", "Credentials were slow to load, so nothing was sent.")
             reply: dict[str, Any] = getattr(client, xform_name(operation))(**params)
         return reply
 

@@ -23,7 +23,7 @@ from botocore.utils import get_environ_proxies
 from django.conf import settings
 
 from pcsdash.aws import backoff
-from pcsdash.aws.errors import AwsError, BadCredentials, RegionDisabled, translated
+from pcsdash.aws.errors import AwsError, BadCredentials, NoAnswer, RegionDisabled, translated
 from pcsdash.pcs.regions import is_opt_in, partition_of
 
 # botocore renews the credentials that it manages at least ten minutes before they expire.
@@ -188,14 +188,23 @@ def _refuse_mfa(profiles: dict[str, Any], name: str) -> None:
 
 _identities: dict[Login, Identity] = {}
 _login_locks: defaultdict[Login, threading.Lock] = defaultdict(threading.Lock)
+_unanswered: dict[Login, tuple[float, NoAnswer]] = {}  # when a load last got no answer
 
 
 def identity_of(login: Login, patience: Patience = Patience.INTERACTIVE) -> Identity:
+    asked = time.monotonic()
     with _login_locks[login]:
-        identity = _identities.get(login)
-        if identity is None or identity.good_until <= time.time():
+        if (identity := _identities.get(login)) and identity.good_until > time.time():
+            return identity
+        # Those who waited for a load share its timeout, or each would wait for the timeouts of all before it.
+        if (last := _unanswered.get(login)) and last[0] > asked:
+            raise last[1]
+        try:
             with translated():
                 identity = _identities[login] = Identity(login, patience)
+        except NoAnswer as error:
+            _unanswered[login] = (time.monotonic(), error)
+            raise
         return identity
 
 

@@ -1,3 +1,5 @@
+import threading
+
 from django.conf import settings
 
 from pcsdash.celery import STEPS_QUEUE, app
@@ -6,9 +8,10 @@ from pcsdash.changes.baselines import checking
 from pcsdash.changes.models import Baseline, Change, Plan, Repeat, Restore, Step, StepState
 from pcsdash.changes.models.change import STARTED
 from pcsdash.fleet import health
-from pcsdash.work import enqueue, every, job, queue_due
+from pcsdash.work import enqueue, every, job, queue_due, queue_each
 
 FULL_CHECK_SECONDS = 15 * 60
+_sweeping = threading.Lock()
 
 
 @app.task
@@ -50,6 +53,15 @@ def watch() -> None:
 def sweep() -> None:
     """Find all the work that is due, including what a dead worker or a lost message left behind."""
     health.beat(STEPS_QUEUE)
+    # Sweeps that outlast their interval would otherwise take every thread, and all do the same work.
+    if _sweeping.acquire(blocking=False):
+        try:
+            _sweep()
+        finally:
+            _sweeping.release()
+
+
+def _sweep() -> None:
     if asleep := set(watching.sleeping().values_list("change", flat=True)):
         enqueue(watch)
     # A paused change is included, because its health gate can still fail. One with neither a gate nor a
@@ -94,5 +106,4 @@ def _queue_baseline_check(ended: Step) -> None:
 
 
 def _queue_due_steps(**only: object) -> None:
-    for pk in list(steps.due_steps().filter(**only).values_list("pk", flat=True)):
-        enqueue(advance, pk)
+    queue_each(advance, steps.due_steps().filter(**only))

@@ -35,6 +35,8 @@ def poll(pk: int) -> None:
         update(checklist)
     with transaction():
         checklist.release()
+        # A sweep takes a row that has not moved for one that is still queued.
+        Checklist.objects.filter(pk=pk).exclude(due_at=None).update(due_at=timezone.now())
         _withdraw_outdated(checklist)
 
 

@@ -167,7 +167,8 @@ def test_a_wave_in_a_hung_account_delays_no_other_change(fleet, sandbox):
     for change in stuck:
         fleet.do("apply", change, acknowledge=True)
     fleet.steps.thaw()
-    wait_for(lambda: hang.hits >= 8, "the hang to begin")
+    # Steps that wait for one load of credentials make one call between them.
+    wait_for(lambda: hang.hits and fleet.count("changes_step WHERE lease IS NOT NULL") >= 8, "the hang")
     fleet.do("apply", other, acknowledge=True)
     wait_for(lambda: sandbox.writes, "the other change's write", timeout=15)
     for change in stuck:
