@@ -52,7 +52,8 @@ class Fleet:
             stack.process("worker", "--queue", queue, **options) for queue in ("background", "steps")
         )
         stack.redis.start()
-        for process in (self.background, self.steps, stack.beat, stack.web):
+        beat = stack.process("beat")  # The stack's own has the shorter intervals that it was made with.
+        for process in (self.background, self.steps, beat, stack.web):
             process.start(wait=False)
         stack.run("user", "add", "operator", "--role", "operator")
         self.api = stack.api("operator")
