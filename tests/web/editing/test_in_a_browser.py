@@ -119,10 +119,10 @@ def test_the_editors_controls_work_and_odd_values_survive_a_real_browser(sandbox
     add_setting(page, "Weight", "heavy")
     expect(settings).to_contain_text("Weight=heavy is not valid")
     settings.get_by_text("Paste", exact=True).click()
-    settings.get_by_label("Lines of").fill("weight = 7\nnonsense")
+    settings.get_by_label("Name=Value lines").fill("weight = 7\nnonsense")
     press(settings, "Add to the list")
     expect(settings).to_contain_text("Line 2")
-    settings.get_by_label("Lines of").fill("weight = 7")
+    settings.get_by_label("Name=Value lines").fill("weight = 7")
     press(settings, "Add to the list")
     expect(settings.get_by_label("Setting value").last).to_have_value("7")
 
