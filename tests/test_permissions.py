@@ -42,6 +42,8 @@ from pcsdash.web import guard
 from pcsdash.work import from_now
 from tests.support.routes import Route, all_routes
 
+pytestmark = pytest.mark.timeout(600)  # Each test walks every route.
+
 SECRET = "classified"
 EVENT_COLUMNS = ("action", "outcome", "account_id")
 PUBLIC = {

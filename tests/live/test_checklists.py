@@ -410,7 +410,7 @@ def test_nothing_is_stopped_for_a_procedure_that_cannot_be_finished(run, fleet, 
 def test_the_pages_say_first_that_jobs_die_and_lead_to_a_preview(fleet, client_for, operator, viewer):
     client, cluster = client_for(operator), fleet.row(fleet.cluster)
     url, field = f"/clusters/{cluster.pk}/checklists/upgrade/", f"ami-{fleet.row(fleet.compute).aws_id}"
-    assert url in client.get(page_of(fleet.cluster)).text
+    assert url in client.get(page_of(fleet.cluster, "maintenance")).text
     form = words(client.get(url))
     assert form.index("Running jobs die") < form.index("New Slurm version")
     typed = {"version": "26.05", "reason": "<b>Due</b>", "acknowledge": "on"}

@@ -30,6 +30,7 @@ def test_one_query_counts_a_region_and_no_pcs_call_is_added(fleet, sandbox, sync
     survey()
     assert sorted(call.operation for call in sandbox.calls) == [
         "DescribeDeliverySources",
+        "DescribeImages",
         "DescribeInstanceTypes",
         "DescribeInstances",
         "GetAWSDefaultServiceQuota",

@@ -96,4 +96,4 @@ def test_failures_are_shown_and_an_ended_session_goes_to_sign_in(page, live_serv
     expect(trouble).to_be_hidden()
 
     page.context.clear_cookies()
-    expect(page).to_have_url(re.compile(r"\?next=/queues/$"))
+    expect(page).to_have_url(re.compile(r"\?next=%2Fqueues%2F$"))

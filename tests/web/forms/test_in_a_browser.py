@@ -167,4 +167,5 @@ def test_the_timeline_answers_who_changed_a_setting(visit, page, cluster, api_fo
     page.locator(".toolbar [name=q]").fill("defmem")
     page.keyboard.press("Enter")
     page.wait_for_url("**q=defmem")
-    expect(page.get_by_role("row").nth(1)).to_contain_text(re.compile("operator.*2048|2048.*operator", re.S))
+    row = page.get_by_role("listitem").filter(has_text="Updated cluster genomics")
+    expect(row).to_contain_text(re.compile("2048.*operator", re.S))
