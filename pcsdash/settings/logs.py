@@ -25,10 +25,12 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(line, default=str)
 
 
-def hide_links(record: logging.LogRecord) -> bool:
+class HideLinks(logging.Filter):
     """Django logs the path of a request that fails, and a one-time link's path is a secret."""
-    record.msg, record.args = re.sub(r"(/sign-in/[\w-]+/)[^/\s]+", r"\1…", record.getMessage()), ()
-    return True
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        record.msg, record.args = re.sub(r"(/sign-in/[\w-]+/)[^/\s]+", r"\1…", record.getMessage()), ()
+        return True
 
 
 def configuration(log_format: str, level: str) -> dict[str, Any]:
@@ -42,7 +44,7 @@ def configuration(log_format: str, level: str) -> dict[str, Any]:
             "json": {"()": JsonFormatter},
             "text": {"format": "%(asctime)s %(levelname)s %(message)s", "datefmt": "%H:%M:%S"},
         },
-        "filters": {"full disk": {"()": "pcsdash.disk.SayOnce"}},
+        "filters": {"full disk": {"()": "pcsdash.disk.SayOnce"}, "links": {"()": f"{__name__}.HideLinks"}},
         "handlers": {
             "stderr": handler | {"level": level.upper(), "filters": ["full disk"]},
             "events": handler,
@@ -53,8 +55,8 @@ def configuration(log_format: str, level: str) -> dict[str, Any]:
             "pcsdash.audit": events,
             "django": {"handlers": []},
             # It logs a warning for each 4xx. Refusals are in the audit log already.
-            "django.request": {"level": "ERROR", "filters": [hide_links]},
-            "django.security.csrf": {"filters": [hide_links]},
+            "django.request": {"level": "ERROR", "filters": ["links"]},
+            "django.security.csrf": {"filters": ["links"]},
             # These two can quote an alert's URL even in a warning. `alerts` logs each failure itself.
             "apprise": {"level": "WARNING", "handlers": ["nowhere"], "propagate": False},
             "urllib3": {"level": "ERROR"},
