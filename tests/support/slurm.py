@@ -39,7 +39,7 @@ LOOPBACK_ONLY = "NoCtldInAddrAny,NoInAddrAny"
 class Slurm:
     def __init__(self, root):
         self.root = Path(root)
-        if not (self.root / "usr/sbin/slurmctld").exists():
+        if not os.path.lexists(self.root / "usr/sbin/slurmctld"):  # a link that resolves only inside the root
             give_up(f"There is no Slurm in {self.root}. `.ci/slurm-root trixie` builds it, as root.")
         if subprocess.run(self.command("/bin/true"), capture_output=True).returncode:
             give_up("Running Slurm needs root, or user namespaces.")
