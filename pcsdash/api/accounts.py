@@ -82,10 +82,10 @@ class DiscoveryIn(Body):
     role_name: str = Field(description="The role to try in each account")
     unit: str = Field("", description="Only the accounts under this organizational unit")
     profile: str = ""
-    external_id: str = ""
-    management_account: str = Field("", description="List the accounts through the role in this account")
-    region: str = Field("us-east-1", description="Where to sign in. Set it for GovCloud.")
-    daily: bool | None = Field(None, description="Whether to repeat it every day. Null keeps the setting.")
+    external_id: str | None = None
+    management_account: str | None = Field(None, description="List the accounts through this account's role")
+    region: str | None = Field(None, description="Where to sign in, at first us-east-1. Set it for GovCloud.")
+    daily: bool | None = Field(None, description="Whether to repeat it every day")
 
 
 class MemberOut(Schema):
@@ -186,7 +186,8 @@ def list_discoveries(request: ApiRequest) -> Any:
 def start_discovery(request: ApiRequest, body: DiscoveryIn) -> Any:
     """Start adding, read-only, the organization's accounts and regions that have clusters.
 
-    It needs the admin role on all accounts. The same role, unit and profile run the same discovery again.
+    It needs the admin role on all accounts. The same role, unit and profile run the same discovery again,
+    and a member that is absent or null then keeps its value.
     """
     return Status(202, discovery.start_discovery(actor=request.user, **body.model_dump()))
 

@@ -120,11 +120,9 @@ def template(format: str, **options: Any) -> None:
 @click.option("--role-name", required=True, help="The role to try in each account.")
 @click.option("--unit", "--ou", default="", help="Only the accounts under this organizational unit (ou-...).")
 @click.option("--profile", default="", help="The profile that lists the accounts and assumes the role.")
-@click.option("--external-id", default="", help="The external ID that the role's trust policy asks for.")
-@click.option("--management-account", default="", help="List the accounts through the role in this account.")
-@click.option(
-    "--region", default="us-east-1", show_default=True, help="Where to sign in. Set it for GovCloud."
-)
+@click.option("--external-id", help="The external ID that the role's trust policy asks for.")
+@click.option("--management-account", help="List the accounts through the role in this account.")
+@click.option("--region", help="Where to sign in, at first us-east-1. Set it for GovCloud.")
 @click.option("--daily/--no-daily", default=None, help="Whether a worker repeats this every day.")
 def discover(role_name: str, **options: Any) -> None:
     """Add, read-only, the organization's accounts and regions that have clusters. It is safe to repeat."""

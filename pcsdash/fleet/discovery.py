@@ -65,34 +65,34 @@ def start_discovery(
     actor: User | str,
     unit: str = "",
     profile: str = "",
-    external_id: str = "",
-    management_account: str = "",
-    region: str = "us-east-1",
+    external_id: str | None = None,
+    management_account: str | None = None,
+    region: str | None = None,
     daily: bool | None = None,
 ) -> Discovery:
-    """Start a run, in place of any with the same role, unit and profile. `daily=None` keeps its schedule."""
+    """Start a run, in place of any with the same role, unit and profile. None keeps that run's value."""
     actor = checked_admin(actor, None)
-    texts = {"role_name": role_name, "unit": unit, "management_account": management_account}
+    texts = {"role_name": role_name, "unit": unit, "management_account": management_account or ""}
     texts = {name: text.strip() for name, text in texts.items()}
     for name, (pattern, words) in _PATTERNS.items():
         if not re.fullmatch(pattern, texts[name], flags=re.ASCII):
             raise Invalid(f"{texts[name][:100]!r} is not {words}.")
-    if external_id := external_id.strip():
+    if external_id := external_id and external_id.strip():
         check_text("external_id", external_id)
     key: dict[str, Any] = {"role_name": texts["role_name"], "unit": texts["unit"]}
     key["profile"] = checked_text("The profile", profile, 128)
-    values: dict[str, Any] = {
+    options = {
         "external_id": external_id,
-        "management_account": texts["management_account"],
-        "region": checked_regions([region])[0],
-        # A worker that is in the middle of the run before this one loses its lease.
-        "lease": None,
-        "leased_until": None,
-        **_new_run(actor),
-        **({} if daily is None else {"daily": daily}),
+        "management_account": management_account and texts["management_account"],
+        "region": None if region is None else checked_regions([region])[0],
+        "daily": daily,
     }
+    values: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    # A worker that is in the middle of the run before this one loses its lease.
+    values |= {"lease": None, "leased_until": None, **_new_run(actor)}
     with transaction():
-        discovery, _ = Discovery.objects.update_or_create(**key, defaults=values)
+        first = {"region": "us-east-1", **values}
+        discovery, _ = Discovery.objects.update_or_create(**key, defaults=values, create_defaults=first)
         discovery.members.all().delete()
         log("discovery.started", f"Started discovery of {discovery}", actor=actor, daily=discovery.daily)
         discovery.wake()
@@ -100,8 +100,7 @@ def start_discovery(
 
 
 def run_again(discovery: Discovery, *, actor: User | str) -> Discovery:
-    names = ("unit", "profile", "external_id", "management_account", "region")
-    return start_discovery(discovery.role_name, actor=actor, **{it: getattr(discovery, it) for it in names})
+    return start_discovery(discovery.role_name, actor=actor, unit=discovery.unit, profile=discovery.profile)
 
 
 def remove_discovery(discovery: Discovery, *, actor: User | str) -> None:

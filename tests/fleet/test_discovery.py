@@ -131,6 +131,16 @@ def test_a_server_in_a_member_account_lists_through_the_management_accounts_role
         f"[1/1] biology ({BIOLOGY}): added; af-south-1"
         in discover("--management-account", DEFAULT_ACCOUNT).stdout
     )
+    assert discover().exit_code == 0
+
+
+def test_a_run_keeps_the_options_that_it_does_not_name():
+    run(external_id="shared-secret", region="eu-west-1", daily=True)
+    run()
+    options = Discovery.objects.values_list("external_id", "region", "daily")
+    assert options.get() == ("shared-secret", "eu-west-1", True)
+    run(external_id="")
+    assert options.get() == ("", "eu-west-1", True)
 
 
 def test_a_daily_run_that_cannot_list_is_a_problem_until_it_can(sandbox):
