@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import click
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.db import ProgrammingError, connection
+from django.db import ProgrammingError, connection, transaction
 from django.template.defaultfilters import filesizeformat
 
 from pcsdash import broker, disk
@@ -62,8 +62,9 @@ def _database() -> Iterator[Result]:
         startup.open_database()
     elif connection.vendor == "postgresql":
         # Only a write shows that the server's disk is full. This one touches no table of ours.
-        with suppress(ProgrammingError), connection.cursor() as cursor:  # The role may not be allowed it.
-            cursor.execute("CREATE TEMP TABLE room ON COMMIT DROP AS SELECT generate_series(1, 10000)")
+        # The role may not be allowed it.
+        with suppress(ProgrammingError), transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("CREATE TEMP TABLE room AS SELECT generate_series(1, 10000); DROP TABLE room")
     if pending := startup.pending_migrations():
         yield Result(f"it lacks {pending} migrations", "Run `pcsdash migrate`.")
     else:
