@@ -53,11 +53,11 @@ class HasSetting(Func):
         self.path, self.key, self.value = path, key, value
 
     def as_postgresql(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, list[Any]]:
-        # These are the expressions and operators that the indexes `resource_by_setting_*` serve.
-        spec, _ = compiler.compile(self.source_expressions[0])
-        path = f"'{{{','.join(self.path)}}}'"
-        test, params = self.test_of(f"lower({spec} #>> {path})::jsonb")
-        return f"({spec} #> {path} IS NOT NULL AND {test})", params
+        # `lower_slurm` is a generated column that the model does not declare: the spec's Slurm configuration
+        # in lower case. The indexes `resource_by_setting_*` serve these expressions and operators.
+        table = compiler.quote_name_unless_alias(self.source_expressions[0].alias)  # type: ignore[attr-defined]
+        test, params = self.test_of(f"coalesce({table}.lower_slurm -> '{self.path[-1].lower()}', '{{}}')")
+        return f"({test})", params
 
     def test_of(self, entries: str) -> tuple[str, list[Any]]:
         if self.value is None:

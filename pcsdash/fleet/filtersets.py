@@ -1,7 +1,8 @@
 """The filters of the lists of resources, problems and incidents."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
+from typing import Any, Self
 
 import django_filters
 from django.core.validators import RegexValidator
@@ -27,6 +28,8 @@ def ids_text(ids: Iterable[int]) -> str:
 
 
 class ResourceFilter(StrictFilterSet):
+    only_kind: Kind | None = None
+
     q = text_filter("Search", "Part of a name, ID or ARN", method="by_search")
     name = text_filter("Name", "The whole name, where * stands for any text", method="by_name")
     ids = django_filters.CharFilter(
@@ -56,6 +59,12 @@ class ResourceFilter(StrictFilterSet):
         method="by_problems",
     )
 
+    @classmethod
+    def of_kind(cls, data: Mapping[str, Any], rows: Rows, kind: Kind) -> Self:
+        filters = cls(data, rows.filter(kind=kind))
+        filters.only_kind = kind
+        return filters
+
     def by_search(self, rows: Rows, name: str, text: str) -> Rows:
         return rows.filter(matches(text))
 
@@ -73,10 +82,10 @@ class ResourceFilter(StrictFilterSet):
         return _in_clusters(rows, clusters.filter(Q(version=text) | Q(version__startswith=f"{text}.")))
 
     def by_ami(self, rows: Rows, name: str, text: str) -> Rows:
-        return _with_groups(rows, Q(Exact(Cast(KT("spec__amiId"), TextField()), text)))
+        return self._with_groups(rows, Q(Exact(Cast(KT("spec__amiId"), TextField()), text)))
 
     def by_instance_type(self, rows: Rows, name: str, text: str) -> Rows:
-        return _with_groups(rows, Q(HasInstanceType(text)))
+        return self._with_groups(rows, Q(HasInstanceType(text)))
 
     def by_tag(self, rows: Rows, name: str, texts: list[str]) -> Rows:
         return rows.filter(*(has_tag(text) for text in texts))
@@ -97,6 +106,16 @@ class ResourceFilter(StrictFilterSet):
         troubled = Q(pk__in=affected.values("pk")) | Q(pk__in=parents)
         return rows.filter(troubled if choice == "open" else ~troubled)
 
+    def _with_groups(self, rows: Rows, condition: Q) -> Rows:
+        """The node groups that meet the condition, and their clusters. One kind needs only half the work."""
+        groups = Resource.objects.live().filter(condition, kind=Kind.NODE_GROUP)
+        if self.only_kind is Kind.NODE_GROUP:
+            return rows.filter(condition, gone_at=None)
+        if self.only_kind is Kind.CLUSTER:
+            return rows.filter(pk__in=groups.values("cluster"))
+        # With OR in place of the union, PostgreSQL would not use the condition's index.
+        return rows.filter(pk__in=groups.values("pk").union(groups.values("cluster"), all=True))
+
 
 def _clusters() -> Rows:
     return Resource.objects.live().filter(kind=Kind.CLUSTER)
@@ -108,13 +127,6 @@ def _tagged_clusters(texts: list[str]) -> Rows:
 
 def _in_clusters(rows: Rows, clusters: Rows) -> Rows:
     return rows.filter(Q(pk__in=clusters.values("pk")) | Q(cluster__in=clusters.values("pk")))
-
-
-def _with_groups(rows: Rows, condition: Q) -> Rows:
-    """The node groups that meet the condition, and their clusters."""
-    groups = Resource.objects.live().filter(condition, kind=Kind.NODE_GROUP)
-    # With OR in place of the union, PostgreSQL would not use the condition's index.
-    return rows.filter(pk__in=groups.values("pk").union(groups.values("cluster"), all=True))
 
 
 class ProblemState(StrEnum):

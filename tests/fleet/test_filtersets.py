@@ -2,6 +2,7 @@ import pytest
 
 from pcsdash.fleet.filtersets import ProblemFilter, ResourceFilter
 from pcsdash.fleet.models import Problem, Resource
+from pcsdash.pcs.kinds import Kind
 
 ODD = "a\"b'.c[0]%_\\ $"
 
@@ -37,6 +38,13 @@ def test_a_clusters_facts_select_its_children_and_a_groups_its_cluster(found):
     assert found(version="24.11") == found(cluster="old") == {"old", "gpu"}
     assert found(instance_type="p5") == found(ami="ami-0123456789abcdef0") == {"old", "gpu"}
     assert found(instance_type="instanceType") == found(version="24.1") == set()
+
+
+@pytest.mark.parametrize("kind", Kind)
+@pytest.mark.parametrize("query", [{"instance_type": "p5"}, {"ami": "ami-0123456789abcdef0"}])
+def test_a_list_of_one_kind_selects_the_same(found, kind, query):
+    rows = ResourceFilter.of_kind(query, Resource.objects.live(), kind).qs
+    assert {row.name for row in rows} == found(kind=kind, **query)
 
 
 def test_place_status_and_search(found, account):

@@ -6,13 +6,12 @@ from django.db import migrations, models
 # Indexes for the filters of `fleet.conditions`. SQLite has no such kinds, so the models do not declare them.
 _TYPES = "lower(jsonb_path_query_array(spec, '$.instanceConfigs[*].instanceType')::text)"
 _WORDS = f"""array_remove(string_to_array(translate({_TYPES}, '[] "', ''), ','), '')"""
+_SLURM = "lower(spec ->> 'slurmConfiguration')::jsonb"
 INDEXES = {
     "resource_by_ami": "((spec ->> 'amiId'))",
     "resource_by_instance_type": f"USING gin (array_to_tsvector({_WORDS}))",
     **{
-        f"resource_by_setting_{scope}": (
-            f"USING gin ((lower(spec #>> '{{slurmConfiguration,{scope}CustomSettings}}')::jsonb))"
-        )
+        f"resource_by_setting_{scope}": f"USING gin ((coalesce(lower_slurm -> '{scope}customsettings', '{{}}')))"
         for scope in ("cgroup", "slurm", "slurmdbd")
     },
 }
@@ -20,13 +19,17 @@ INDEXES = {
 
 def create(_: Any, editor: Any) -> None:
     if editor.connection.vendor == "postgresql":
+        editor.execute(
+            f"ALTER TABLE fleet_resource ADD lower_slurm jsonb GENERATED ALWAYS AS ({_SLURM}) STORED"
+        )
         for name, definition in INDEXES.items():
             editor.execute(f"CREATE INDEX {name} ON fleet_resource {definition}")
 
 
 def drop(_: Any, editor: Any) -> None:
-    for name in INDEXES:
-        editor.execute(f"DROP INDEX IF EXISTS {name}")
+    if editor.connection.vendor == "postgresql":
+        editor.execute(f"DROP INDEX {', '.join(INDEXES)}")
+        editor.execute("ALTER TABLE fleet_resource DROP lower_slurm")
 
 
 class Migration(migrations.Migration):

@@ -44,7 +44,7 @@ class Line:
 @needs(Role.VIEWER)
 def matrix_page(request: UserRequest) -> HttpResponseBase:
     kind = Kind(request.GET["kind"]) if request.GET.get("kind") in list(Kind) else Kind.CLUSTER
-    filters = ResourceFilter(request.GET, scoped(request.user, Resource.objects.live().filter(kind=kind)))
+    filters = ResourceFilter.of_kind(request.GET, scoped(request.user, Resource.objects.live()), kind)
     differences_only = request.GET.get("show") == "differences"
 
     if wants_csv(request) and filters.is_valid():

@@ -37,7 +37,7 @@ MORE_FILTERS = {
 
 @needs(Role.VIEWER)
 def resource_list(request: UserRequest, kind: Kind) -> HttpResponseBase:
-    filters = ResourceFilter(request.GET, scoped(request.user, Resource.objects.live().filter(kind=kind)))
+    filters = ResourceFilter.of_kind(request.GET, scoped(request.user, Resource.objects.live()), kind)
     resources = filters.qs.select_related("account").defer("document")
     if kind is Kind.CLUSTER:
         resources = resources.annotate(version=spec_text("scheduler__version"))
