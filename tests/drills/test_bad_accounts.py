@@ -25,6 +25,15 @@ from pcsdash.fleet.accounts import add_account
 for number, role in enumerate(sys.argv[1:]):
     add_account(f"account-{number}", ["us-east-1"], actor="drill", role_arn=role, writable=True)
 """
+REQUEST_PLAN = """
+import sys, django
+django.setup()
+from pcsdash.access.models import User
+from pcsdash.changes.large_plans import request_plan
+from pcsdash.fleet.models import Resource
+queues = list(Resource.objects.filter(kind="queue", account=sys.argv[1]))
+request_plan(User.objects.get(username="operator"), queues, {"tags": {"team": "hpc"}})
+"""
 
 
 def limit_files():
@@ -43,10 +52,9 @@ class Fleet:
             "PCSDASH_SYNC_SECONDS": 600,
             "PCSDASH_LEASE_SECONDS": 60,
             "PCSDASH_WATCH_SECONDS": 1,
+            "PCSDASH_NOISY_TAGS": "scan:*",
         }
-        environment = command_environment(**stack.variables, DJANGO_SETTINGS_MODULE="pcsdash.settings")
-        roles = map(sandbox.role_arn, ACCOUNTS)
-        subprocess.run([sys.executable, "-c", ADD_ACCOUNTS, *roles], env=environment, check=True)
+        self.script(ADD_ACCOUNTS, *map(sandbox.role_arn, ACCOUNTS))
         options = {"variables": {"PCSDASH_ALERT_URLS": receiver.url}, "preexec_fn": limit_files}
         self.background, self.steps = (
             stack.process("worker", "--queue", queue, **options) for queue in ("background", "steps")
@@ -59,6 +67,10 @@ class Fleet:
         self.api = stack.api("operator")
         stack.web.start()
         self.sync(ACCOUNTS)
+
+    def script(self, source, *arguments):
+        environment = command_environment(**self.stack.variables, DJANGO_SETTINGS_MODULE="pcsdash.settings")
+        subprocess.run([sys.executable, "-c", source, *arguments], env=environment, check=True)
 
     def ask_for_sync(self, accounts, full=False):
         due = "due_at = now(), full_due_at = now()" if full else "due_at = now()"
@@ -127,6 +139,18 @@ def test_a_region_that_fails_every_other_sync_is_said_to_flap_once(fleet, sandbo
     events = f"audit_event WHERE account_id = '{OTHERS[-1]}' AND action = 'problem.opened'"
     assert fleet.count(f"{events} AND summary LIKE 'AccessDenied%'") == 3
     assert fleet.count(f"{events} AND summary LIKE '%flapping%'") == 1
+
+
+def test_a_rewritten_tag_is_said_to_flap_once_and_a_noisy_one_never(fleet, sandbox):
+    noisy, flapping = fleet.well[:2]
+    for number in range(5):
+        for arn, key in ((noisy, "scan:at"), (flapping, "bot")):
+            sandbox.client(account=WELL).tag_resource(resourceArn=arn, tags={key: str(number)})
+        fleet.sync([WELL], full=True)
+    edits = "audit_event WHERE action = 'resource.changed_outside'"
+    assert fleet.count(f"{edits} AND arn = '{noisy}'") == 0
+    assert fleet.count(f"{edits} AND arn = '{flapping}'") == 5
+    assert fleet.count(f"{edits} AND summary LIKE '%flapping%'") == 1
 
 
 def test_denied_tags_leave_a_sync_ordinary(fleet, sandbox):
@@ -207,3 +231,20 @@ def test_a_full_disk_is_named_once(fleet, stack):
         stack.sql("DROP FUNCTION no_room CASCADE")
     for output in (stack.web.output, fleet.steps.output[logged:]):
         assert (output.count("disk is full"), output.count("could not extend")) == (1, 0)
+
+
+def test_a_worker_reads_every_one_of_a_thousand_slow_targets(fleet, sandbox):
+    account = OTHERS[-2]
+    for number in range(100):
+        cluster = sandbox.add_cluster(f"many-{number}", account=account)
+        for queue in range(10):
+            sandbox.add_queue(cluster, f"queue-{queue}")
+    fleet.sync([account])
+    sandbox.calls.clear()
+    sandbox.behaviour.latency = 0.3
+    fleet.script(REQUEST_PLAN, account)
+    wait_for(lambda: fleet.count("changes_plan WHERE done BETWEEN 1 AND 999"), "its progress")
+    wait_for(lambda: fleet.count("changes_plan WHERE change_id IS NOT NULL"), "the plan", timeout=200)
+    steps = f"changes_step WHERE account_id = '{account}'"
+    assert (fleet.count(steps), sandbox.count("GetQueue")) == (1000, 1000)
+    assert fleet.count(f"{steps} AND changes_step::text LIKE '%did not answer%'") == 0
