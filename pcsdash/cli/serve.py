@@ -12,7 +12,7 @@ from pcsdash.cli.listening import Listener, host_option, port_option
 from pcsdash.cli.supervisor import supervise
 
 # Each queue has a process of its own, so a step waits neither for a sync's threads nor for the GIL.
-THREADS = {"steps": 8, "background": 4}
+THREADS = {"steps": 8, "background": 6}
 
 
 @click.command()
