@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from django.core.exceptions import PermissionDenied
-from django.db.models import Exists, Model, OuterRef, Q, QuerySet
+from django.db.models import Exists, Model, OuterRef, QuerySet
 
-from pcsdash.access.models import Account, Grant, Role, User
+from pcsdash.access.models import Account, Role, User
 
 M = TypeVar("M", bound=Model)
 
@@ -30,11 +30,6 @@ def scoped(user: User, rows: QuerySet[M], role: Role = Role.VIEWER) -> QuerySet[
         parts = link.related_model.objects.filter(**{link.field.name: OuterRef("pk")})
         return rows.filter(Exists(parts), ~Exists(parts.exclude(account_id__in=ids)))
     return rows.filter(**{"pk__in" if rows.model is Account else "account_id__in": ids})
-
-
-def is_granted(user: User) -> Exists:
-    """Whether the user may view a row's account, as a condition that needs no query of its own."""
-    return Exists(Grant.objects.filter(Q(account=None) | Q(account=OuterRef("account_id")), user=user))
 
 
 def may(user: User, role: Role, account_ids: Iterable[str | None]) -> bool:

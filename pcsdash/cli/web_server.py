@@ -54,7 +54,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         application = get_wsgi_application()
         get_resolver().url_patterns  # noqa: B018 (imports every view once, before the workers fork)
         connections.close_all()
-        # Full garbage collections then skip the loaded code. Scanning it would delay a request by about 0.1
-        # s.
+        # Full garbage collections then skip the loaded code. Scanning it would delay a request by 0.1 s.
         gc.freeze()
+        gc.set_threshold(20_000)
         return application

@@ -7,12 +7,13 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Container, Hashable, Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import Enum, IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast
 from django.utils.text import Truncator, camel_case_to_spaces, capfirst
 
 from pcsdash.fleet.findings.rules import UPDATES_BLOCKED
@@ -64,7 +65,7 @@ def _rule(harm: Harm, reach: Reach, words: str = "", topic: str = "") -> Rule:
 _STOPPED, _AT_RISK, _UPKEEP = Harm.JOBS_STOPPED, Harm.JOBS_AT_RISK, Harm.UPKEEP
 _NODES, _CLUSTER, _FLEET = Reach
 _SLURM, _NEAR = r"^Slurm (\S+)", "is|are near the default quota of"
-# A code needs no row: see `Member.rule`. Of the problems of one incident, the earliest row names the cause.
+# A code needs no row: see `_classify`. Of the problems of one incident, the earliest row names the cause.
 RULES = {
     SUSPENDED: _rule(_STOPPED, _CLUSTER, "is|are suspended"),
     LEFT_AT_ZERO: _rule(_STOPPED, _CLUSTER, "has|have node groups that a checklist left at zero"),
@@ -111,7 +112,7 @@ class Member(NamedTuple):
     code: str
     message: str
     severity: str
-    first_seen: datetime
+    first_seen: str  # in UTC. Parsing thousands would take a fifth of the overview's time.
     acknowledged_by: str
     account_id: str | None
     account_name: str | None
@@ -121,28 +122,13 @@ class Member(NamedTuple):
     name: str | None
     parent_id: int | None
     parent_name: str | None
+    is_status: bool  # a resource's status, and not an entry of its errorInfo or a finding
+    rule: Rule
+    topic: str
 
     @property
     def cluster_id(self) -> int | None:
         return self.parent_id or self.resource_id
-
-    @property
-    def is_status(self) -> bool:
-        """Whether it is a resource's status, and not an entry of its errorInfo or a finding."""
-        return self.source == STATUS_SOURCE and (self.code == SUSPENDED or has_failed(self.code))
-
-    @property
-    def rule(self) -> Rule:
-        if self.source == SYNC_SOURCE:
-            return _UNREADABLE
-        if self.source == STATUS_SOURCE and not self.is_status:
-            return _ERROR_INFO
-        return RULES.get(self.code) or _OTHERS[self.severity]
-
-    @property
-    def topic(self) -> str:
-        found = re.search(self.rule.topic, self.message) if self.rule.topic else None
-        return found[1] if found else ""
 
     @property
     def noun(self) -> str:
@@ -163,10 +149,24 @@ class Member(NamedTuple):
 
 
 _COLUMNS = (
-    *Member._fields[:8],
-    *("account__name", "location__region", "resource_id", "resource__kind", "resource__name"),
-    *("resource__cluster_id", "resource__cluster__name"),
+    *("pk", "source", "code", "message", "severity", Cast("first_seen", TextField())),
+    *("acknowledged_by", "account_id", "account__name", "location__region"),
+    *("resource_id", "resource__kind", "resource__name", "resource__cluster_id", "resource__cluster__name"),
 )
+
+
+@lru_cache(maxsize=4096)
+def _classify(source: str, code: str, message: str, severity: str) -> tuple[bool, Rule, str]:
+    """The last three fields of a Member."""
+    is_status = source == STATUS_SOURCE and (code == SUSPENDED or has_failed(code))
+    if source == SYNC_SOURCE:
+        rule = _UNREADABLE
+    elif source == STATUS_SOURCE and not is_status:
+        rule = _ERROR_INFO
+    else:
+        rule = RULES.get(code) or _OTHERS[severity]
+    found = re.search(rule.topic, message) if rule.topic else None
+    return is_status, rule, found[1] if found else ""
 
 
 @dataclass(frozen=True)
@@ -210,7 +210,7 @@ class Incident:
 
     @cached_property
     def first_seen(self) -> datetime:
-        return min(member.first_seen for member in self.members)
+        return datetime.fromisoformat(min(member.first_seen for member in self.members)).replace(tzinfo=UTC)
 
     @cached_property
     def acknowledged_by(self) -> str:
@@ -272,7 +272,8 @@ class Incident:
 
 def incidents_in(problems: QuerySet[Problem]) -> list[Incident]:
     """Worst first. Within one degree of harm: unacknowledged first, then errors, then the newest."""
-    incidents = _grouped([Member._make(row) for row in problems.order_by().values_list(*_COLUMNS)])
+    rows = problems.order_by().values_list(*_COLUMNS)
+    incidents = _grouped([Member._make(row + _classify(*row[1:5])) for row in rows])
     return sorted(
         incidents, key=lambda each: (each.harm, bool(each.acknowledged_by), each.severity != _ERROR, -each.id)
     )
@@ -297,8 +298,8 @@ def _grouped(members: list[Member]) -> list[Incident]:
     own: defaultdict[Hashable, list[Member]] = defaultdict(list)
     effects: defaultdict[Hashable, list[Member]] = defaultdict(list)
     for member in members:
-        suspects = by_cluster.get(member.cluster_id or 0, [])
-        if cause := _cause_of(member, suspects):
+        suspects = by_cluster.get(member.cluster_id or 0)
+        if suspects and (cause := _cause_of(member, suspects)):
             # A child's status may itself follow from its cluster's, which nothing explains.
             effects[_key(_cause_of(cause, suspects) or cause)].append(member)
         else:
@@ -309,7 +310,7 @@ def _grouped(members: list[Member]) -> list[Incident]:
 def _one_each(members: list[Member]) -> list[Member]:
     first: dict[Hashable, Member] = {}
     for member in members:
-        first.setdefault((member.resource_id, member.full_name or member.pk), member)
+        first.setdefault(member.resource_id or (member.full_name or member.pk,), member)
     return list(first.values())
 
 
@@ -318,14 +319,9 @@ def _key(member: Member) -> Hashable:
     rule = member.rule
     if member.source == STATUS_SOURCE:
         return STATUS_SOURCE, member.resource_id
-    if rule.reach is Reach.NODES:
+    if rule.reach is _NODES:
         return rule.reach, member.resource_id
-    return (
-        member.source,
-        member.code,
-        member.topic,
-        member.cluster_id if rule.reach is Reach.CLUSTER else None,
-    )
+    return member.source, member.code, member.topic, member.cluster_id if rule.reach is _CLUSTER else None
 
 
 def _cause_of(member: Member, suspects: list[Member]) -> Member | None:

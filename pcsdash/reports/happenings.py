@@ -9,7 +9,7 @@ from pcsdash.access.models import User
 from pcsdash.access.scope import scoped
 from pcsdash.audit.models import Event
 from pcsdash.changes.models import Change
-from pcsdash.changes.summaries import summaries
+from pcsdash.changes.summaries import Summary, summaries
 from pcsdash.fleet.incidents import Incident, incidents_in
 from pcsdash.fleet.models import Problem, Resource
 from pcsdash.reports.attribution import FINDING, OUTSIDE_ACTIONS, finding_of
@@ -75,12 +75,10 @@ def happenings(user: User, leads: Sequence[Event], among: QuerySet[Event]) -> li
     incident_of = {pk: incident for incident in incidents for pk in incident.problems}
     bursts = _bursts(leads, incident_of)
 
-    change_ids = {event.change_id for event in leads} - {None}
-    changes = scoped(user, Change.objects.filter(pk__in=change_ids)).select_related("requested_by")
-    summary_of = {each.change.pk: each for each in summaries(list(changes))} if change_ids else {}
-    endings = among.filter(change_id__in=change_ids, action__in=_STEP_ENDINGS).values_list("change_id")
-    written = {pk: (first, number) for pk, first, number in endings.annotate(Min("id"), Count("id"))}
-    firsts = with_clusters(Event.objects.all()).in_bulk([first for first, _ in written.values()])
+    change_ids = {event.change_id for event in leads if event.change_id}
+    summary_of, written = (
+        (_summaries(user, change_ids), _writes(among, change_ids)) if change_ids else ({}, {})
+    )
 
     rows = []
     for events in bursts:
@@ -94,7 +92,7 @@ def happenings(user: User, leads: Sequence[Event], among: QuerySet[Event]) -> li
             if lead.change_id in written:
                 first, number = written[lead.change_id]
                 more = f" and {number - 1:,} more" if number > 1 else ""
-                row.edited, row.about = firsts[first], _name(firsts[first]) + more
+                row.edited, row.about = first, _name(first) + more
         elif finding := finding_of(lead):
             row.events, row.who = [finding, lead], finding.actor
         elif incident := incident_of.get(lead.detail.get("problem", 0)):
@@ -103,6 +101,19 @@ def happenings(user: User, leads: Sequence[Event], among: QuerySet[Event]) -> li
             row.title, row.about = f"Found {len(events)} clusters", ""
         rows.append(row)
     return rows
+
+
+def _summaries(user: User, change_ids: set[int]) -> dict[int, Summary]:
+    changes = scoped(user, Change.objects.filter(pk__in=change_ids)).select_related("requested_by")
+    return {each.change.pk: each for each in summaries(list(changes))}
+
+
+def _writes(among: QuerySet[Event], change_ids: set[int]) -> dict[int | None, tuple[Event, int]]:
+    """For each change, the event of the first step that ended, and how many have ended."""
+    endings = among.filter(change_id__in=change_ids, action__in=_STEP_ENDINGS).values_list("change_id")
+    counts = list(endings.annotate(Min("id"), Count("id")))
+    firsts = with_clusters(Event.objects.all()).in_bulk([first for _, first, _ in counts])
+    return {pk: (firsts[first], number) for pk, first, number in counts}
 
 
 def _bursts(events: Sequence[Event], incident_of: dict[int, Incident]) -> list[list[Event]]:

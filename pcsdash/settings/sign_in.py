@@ -65,7 +65,11 @@ SESSION_IDLE_SECONDS = env.seconds("PCSDASH_SESSION_IDLE_SECONDS", 30 * 60)
 SESSION_EXPIRE_AT_BROWSER_CLOSE = True
 
 # allauth counts attempts and remembers used codes in the default cache, so all processes must share it.
-CACHES = {"default": {"BACKEND": "pcsdash.access.cache.SharedCache"}}
+CACHES = {
+    "default": {"BACKEND": "pcsdash.access.cache.SharedCache"},
+    # For `{% cache %}`. Each process has its own, so a fragment may depend on nothing but its key.
+    "template_fragments": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
+}
 
 ACCOUNT_ADAPTER = "pcsdash.access.adapters.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"

@@ -71,7 +71,10 @@ def overview(request: UserRequest) -> HttpResponse:
 
 def _changes(user: User) -> dict[str, list[Summary]]:
     """The newest changes that wait for the user, and the others that are under way."""
-    changes, mine = scoped(user, Change.objects.all()), awaiting(user)
+    changes = scoped(user, Change.objects.all())
+    if not changes.filter(UNDER_WAY | FLAGGED).exists():
+        return {}
+    mine = awaiting(user)
     lists = {
         "awaiting": mine,
         "flagged": changes.filter(FLAGGED),

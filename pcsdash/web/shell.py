@@ -13,7 +13,7 @@ from django.utils.crypto import salted_hmac
 from django.views.decorators.cache import never_cache
 
 from pcsdash.access.models import User
-from pcsdash.access.scope import is_granted
+from pcsdash.access.scope import accounts_of
 from pcsdash.audit.models import Event, Head
 from pcsdash.changes.models import Step
 from pcsdash.fleet.models import Resource
@@ -38,8 +38,8 @@ def fleet_version(
     events = Event.objects.filter(_shown_by(shown), id__gt=newest - _RECENT_EVENTS)
     if allowance:
         events = events.filter(time__lte=timezone.now() - allowance)
-    if user:
-        events = events.filter(Q(account_id="") | is_granted(user))
+    if user and (accounts := accounts_of(user)) is not None:
+        events = events.filter(account_id__in=["", *accounts])
     last = events.order_by("-id").values_list("id", flat=True).first()
     state = salted_hmac("fleet version", f"{last} {(time.time() + offset) // CLOCK_SECONDS}")
     return f"{shown}_{offset}_{state.hexdigest()[:16]}"

@@ -117,6 +117,7 @@ def problem_context(user: User, problem: Problem, incident: Incident | None) -> 
         "unread": problem.resource and why_unread(problem.resource),
         "title": alone[0].title if alone else problem.code,
         "incident": incident,
+        "why_closed": triage.why_closed(problem),
         "others": others.order_by("-pk")[:OCCURRENCES],
         "known": known_error(problem.code, problem.message),
         "changes": triage.changes_before(user, problem),

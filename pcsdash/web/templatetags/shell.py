@@ -37,8 +37,10 @@ class Entry:
     def has_tab(self, request: HttpRequest) -> bool:
         return any(name == getattr(request.resolver_match, "url_name", None) for _, name in self.tabs)
 
-    def is_above(self, url: str, path: str) -> bool:
-        return path.startswith((url, *(reverse(name) for _, name in self.tabs)))
+    def shared_with(self, url: str, path: str) -> int:
+        """The length of its longest URL that the path begins with."""
+        urls = (url, *(reverse(name) for _, name in self.tabs))
+        return max((len(each) for each in urls if each != "/" and path.startswith(each)), default=0)
 
     def is_for(self, user: object) -> bool:
         return isinstance(user, User) and may(user, self.role, [None] if self.everywhere else [])
@@ -72,12 +74,12 @@ def navigation(context: RequestContext) -> dict[str, Any]:
     """The entries that the user may open. The current one follows from the path or the page's resource."""
     request = context.request
     urls = {entry: reverse(entry.url_name) for entry in ENTRIES if entry.is_for(request.user)}
-    by_tab = (each for each in urls if each.has_tab(request))
-    by_path = (each for each, url in urls.items() if url != "/" and each.is_above(url, request.path))
+    shared = {each: each.shared_with(url, request.path) for each, url in urls.items()}
+    by_path = sorted(filter(shared.get, urls), key=shared.__getitem__, reverse=True)
     subject = context.get("resource") or context.get("cluster")
     kind = subject.kind if subject else context.get("kind")
     by_kind = (each for each in urls if kind and each.url_name == LIST_NAMES[Kind(kind)])
-    current = ENTRIES[0] if request.path == "/" else next(chain(by_tab, by_path, by_kind), None)
+    current = ENTRIES[0] if request.path == "/" else next(chain(by_path, by_kind), None)
     return {"links": [{"entry": each, "url": url, "current": each == current} for each, url in urls.items()]}
 
 

@@ -5,14 +5,16 @@ import io
 from datetime import timedelta
 
 import pytest
+from django.db.models import Q
 from django.template import Context, Template
 from django.utils import timezone
 
 from pcsdash.audit.models import Event
 from pcsdash.changes import actions, planning
 from pcsdash.fleet.findings.evaluation import evaluate_all
+from pcsdash.fleet.incidents import incidents_in
 from pcsdash.fleet.models import Problem, Resource
-from pcsdash.fleet.problems import Finding, reconcile
+from pcsdash.fleet.problems import Finding, reconcile, resolve_all
 from tests.support.calendar import end_of_life
 from tests.support.pages import words
 
@@ -225,3 +227,19 @@ def test_a_second_acknowledgement_keeps_the_first(sandbox, account, sync, api_fo
     both = api_for(second_operator).post(path, note="Also asked networking").json()
     assert both["acknowledged_by"] == "operator"
     assert both["note"] == "Case 12 is open\nsecond_operator: Also asked networking"
+
+
+def test_a_problem_that_was_closed_is_not_shown_as_resolved(problem, sandbox, cluster, client_for, viewer):
+    resolve_all(Q(pk=problem.pk))
+    text = words(client_for(viewer).get(f"/problems/{problem.pk}/"))
+    assert "as pcsdash no longer checks it. It may not have cleared." in text
+    assert "Resolved" not in text
+
+
+def test_an_incident_was_first_seen_with_its_earliest_problem(sandbox, cluster, sync):
+    sandbox.edit(cluster, errorInfo=[{"code": "Oops", "message": "It broke."}])
+    sync(full=True)
+    whole_second = timezone.now().replace(microsecond=0)
+    Problem.objects.update(first_seen=whole_second + timedelta(milliseconds=500))
+    Problem.objects.filter(code="Oops").update(first_seen=whole_second)
+    assert [each.first_seen for each in incidents_in(Problem.objects.all())] == [whole_second]

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from pcsdash.fleet.models import Problem, Resource
@@ -96,3 +98,27 @@ def test_the_picture_marks_the_default_queue_however_the_setting_is_written(
     sync()
     queues = client_for(viewer).get(page_of(cluster)).context["diagram"].queues
     assert [box.resource.name for box in queues if "default" in box.detail] == ["batch"]
+
+
+@pytest.mark.parametrize(
+    ("path", "label"),
+    [
+        ("/", "Overview"),
+        ("/node-groups/", "Node groups"),
+        ("/node-groups/images/", "Versions"),
+        ("/node-groups/images/replace/", "Versions"),
+        ("/problems/", "Incidents"),
+        ("/compare/?kind=queue", "Compare"),
+    ],
+)
+def test_the_sidebar_marks_the_entry_nearest_to_the_page(client, path, label):
+    current = re.findall(
+        r'class="side-link"[^>]*aria-current="page">.*?</svg>(.*?)</a>', client.get(path).text
+    )
+    assert current == [label]
+
+
+def test_more_filters_show_each_requests_own_values(client):
+    for path, name in [("/clusters/", "ami"), ("/compare/", "name"), ("/events/", "actor")]:
+        for value in ("first", "second"):
+            assert f'name="{name}" value="{value}"' in client.get(path, {name: value}).text
