@@ -24,6 +24,16 @@ MAIN_PAGES = (
     "Cluster page",
     "Timeline",
 )
+# Measured in this tree alone.
+OTHER_PAGES = {
+    "Incidents": "/incidents/",
+    "Changes": "/changes/",
+    "Capacity": "/capacity/",
+    "Images": "/node-groups/images/",
+    "Slurm versions": "/versions/",
+    "Accounts": "/aws-accounts/",
+    "Search": "/search/?q=compute-3",
+}
 
 
 class Cost(NamedTuple):
@@ -75,6 +85,12 @@ def latencies(rig: Rig) -> Iterator[Row]:
     for name, ours, released in _compare(rig, *rig.enlarged):
         figure = f"{ours.p95:.0f} ms. {RELEASE}: {released.p95:.0f} ms"
         yield Row(f"Page: {name}", "p95 ≤ 100 ms", figure, ours.p95 <= 100)
+    deployment, _ = rig.enlarged
+    with deployment.running(deployment.web(PCSDASH_SYNC_SECONDS=86400)):
+        for name, path in OTHER_PAGES.items():
+            seconds = [deployment.browser().get(path).seconds for _ in range(WARM_UP + rig.requests)]
+            slow = p95(seconds[WARM_UP:])
+            yield Row(f"Page: {name}", "p95 ≤ 100 ms", f"{slow:.0f} ms", slow <= 100)
 
 
 def cpu_times(rig: Rig) -> Iterator[Row]:

@@ -11,7 +11,7 @@ from pcsdash.access.scope import scoped
 from pcsdash.api import listing
 from pcsdash.api.guard import ApiRequest, needs
 from pcsdash.fleet.models import Resource
-from pcsdash.live import capacity, pending
+from pcsdash.live import capacity, hours, pending
 from pcsdash.live.filtersets import CapacityFilter, UsageFilter
 from pcsdash.live.launch_panel import LaunchPanel, launch_panel
 from pcsdash.pcs.kinds import Kind
@@ -21,7 +21,7 @@ router = Router(tags=["capacity"])
 
 
 @dataclass(frozen=True)
-class UsageOut(capacity.FleetUsage):
+class UsageOut(hours.FleetUsage):
     always_on: list[capacity.GroupCapacity]
     readings: list[capacity.RegionReading]
 
@@ -66,7 +66,7 @@ def capacity_usage(request: ApiRequest) -> Any:
     filters = _filters(request)
     rows = capacity.rows_for(list(capacity.node_groups(filters.qs)), filters.period)
     return UsageOut(
-        **vars(capacity.usage_of(filters.qs, filters.period, filters.tag_key)),
+        **vars(hours.usage_of(filters.qs, filters.period, filters.tag_key)),
         always_on=capacity.always_on(rows),
         readings=capacity.readings_for(filters.qs),
     )

@@ -1,29 +1,29 @@
-"""What each node group runs now, and what the fleet ran over a period."""
+"""What the node groups run now, and how that was read."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 
-from django.db.models import Q, QuerySet, Sum
-from django.db.models.fields.json import KT
+from django.db.models import Count, Q, QuerySet, Sum
 from django.utils import timezone
 
+from pcsdash.fleet.conditions import spec_text
 from pcsdash.fleet.models import Limits, Resource
 from pcsdash.live import reservations, surveys
 from pcsdash.live.models import DailyUsage, Survey, Topic
 from pcsdash.live.panels import PanelState
-from pcsdash.live.usage import DAY, midnight, overlap
+from pcsdash.live.usage import DAY
 from pcsdash.pcs.facts import instance_types, purchase_option
-from pcsdash.pcs.fields import MAXIMUM, MINIMUM, own_tags
+from pcsdash.pcs.fields import MAXIMUM, MINIMUM
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.paths import dig
 from pcsdash.pcs.quotas import Size, size_of
 
-# The share of a period that must have data for its figures to count as complete.
-COMPLETE = 0.9
 GROUP_ORDER = ["cluster__name", "name"]
 _TOPICS = (Topic.INSTANCES, Topic.SIZES, Topic.USAGE)
+# A node group's instance types, as JSON text. A fleet has few different ones.
+TYPES = spec_text("instanceConfigs")
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,11 @@ def node_groups(resources: QuerySet[Resource]) -> QuerySet[Resource]:
 
 def rows_for(groups: Sequence[Resource], days: int) -> list[GroupCapacity]:
     """`groups` come from `node_groups`."""
-    sizes = _sizes(groups)
+    sizes = known_sizes()
     blocks = {each.location_id: each for each in surveys.find(_per_region([Topic.RESERVATIONS], groups))}
-    usage = DailyUsage.objects.filter(resource__in=groups, day__gte=_period(days)[0]).values_list("resource")
+    usage = DailyUsage.objects.filter(resource__in=groups, day__gte=period_of(days)[0]).values_list(
+        "resource"
+    )
     sums = {pk: hours for pk, *hours in usage.annotate(Sum("node_hours"), Sum("covered_hours"))}
 
     def row(group: Resource) -> GroupCapacity:
@@ -93,6 +95,42 @@ def rows_for(groups: Sequence[Resource], days: int) -> list[GroupCapacity]:
     return [row(group) for group in groups]
 
 
+def of_note(resources: QuerySet[Resource]) -> QuerySet[Resource]:
+    """The `node_groups` that have a minimum or may have a reservation."""
+    groups = node_groups(resources).alias(minimum=spec_text("__".join(MINIMUM)))
+    return groups.filter(~Q(minimum__in=("", "0")) | reservations.IS_RESERVED)
+
+
+@dataclass(frozen=True)
+class Running:
+    """What the node groups run together. A figure is None if it is known for none of them."""
+
+    nodes: int | None
+    vcpus: int | None
+    gpus: int | None
+    groups: int
+    uncounted: int  # the groups that are missing from a figure
+
+
+def running_in(resources: QuerySet[Resource]) -> Running:
+    by_types = resources.filter(kind=Kind.NODE_GROUP, gone_at=None).annotate(types=TYPES).values_list("types")
+    rows, sizes = list(by_types.annotate(Sum("census__running"), Count("census"), Count("pk"))), known_sizes()
+    known = [(nodes, counted, size_of_types(types, sizes)) for types, nodes, counted, _ in rows if counted]
+    sized = [(nodes, counted, size) for nodes, counted, size in known if size]
+    groups = sum(number for *_, number in rows)
+
+    def total(figures: list[int]) -> int | None:
+        return sum(figures) if figures or not groups else None
+
+    return Running(
+        nodes=total([nodes for nodes, _, _ in known]),
+        vcpus=total([nodes * size["vcpus"] for nodes, _, size in sized]),
+        gpus=total([nodes * size["gpus"] for nodes, _, size in sized]),
+        groups=groups,
+        uncounted=groups - sum(counted for _, counted, _ in sized),
+    )
+
+
 def always_on(rows: Iterable[GroupCapacity]) -> list[GroupCapacity]:
     """The groups with a minimum, those that hold the most GPUs and then vCPUs first."""
 
@@ -100,145 +138,6 @@ def always_on(rows: Iterable[GroupCapacity]) -> list[GroupCapacity]:
         return [row.minimum * (each or 0) for each in (row.gpus_per_node, row.vcpus_per_node, 1)]
 
     return sorted((row for row in rows if row.minimum), key=held, reverse=True)
-
-
-@dataclass(frozen=True)
-class Usage:
-    """Of a day, a cluster, an account or a tag value. None stands for no data, and is never 0."""
-
-    name: str
-    node_hours: float | None  # these four are from CloudWatch, which has them only for whole clusters
-    used_hours: float | None
-    idle_hours: float | None
-    idle_share: float | None
-    coverage: float  # the share of the time, from 0 to 1, for which CloudWatch has data
-    gpu_hours: float | None
-    gpu_coverage: float  # the same for pcsdash's own counts of GPU nodes
-
-    @property
-    def has_gaps(self) -> bool:
-        return self.coverage < COMPLETE
-
-    @property
-    def has_gpu_gaps(self) -> bool:
-        return self.gpu_coverage < COMPLETE
-
-
-@dataclass(frozen=True)
-class ClusterUsage(Usage):
-    id: int
-    arn: str
-    account: str  # its ID
-    region: str
-    is_gone: bool
-
-
-@dataclass(frozen=True)
-class FleetUsage:
-    total: Usage
-    days: list[Usage]
-    clusters: list[ClusterUsage]
-    by_account: list[Usage]
-    tag_key: str
-    by_tag: list[Usage]  # the clusters without the tag are under ""
-    ran_nothing: list[ClusterUsage]
-    tag_keys: list[str]
-
-
-# Hours by name. Besides the figures, it counts the hours that have data, and those that should.
-_Tally = defaultdict[str, float]
-
-
-def usage_of(resources: QuerySet[Resource], days: int, tag_key: str = "") -> FleetUsage:
-    """Totals for the clusters among the resources, including those deleted during the period."""
-    period, now = _period(days), timezone.now()
-    existed = resources.filter(Q(gone_at=None) | Q(gone_at__gte=midnight(period[0])))
-    existed = existed.annotate(created=KT("document__createdAt")).defer("document")
-    clusters = list(existed.filter(kind=Kind.CLUSTER).select_related("account").order_by("name", "pk"))
-    groups, sizes = list(existed.filter(kind=Kind.NODE_GROUP)), _sizes(clusters)
-    gpus = {group: size["gpus"] if (size := size_of(group.spec, sizes)) else None for group in groups}
-    measured = [*clusters, *(group for group in groups if gpus[group] != 0)]
-    stored = DailyUsage.objects.filter(resource__in=measured, day__gte=period[0])
-    rows = {(row.resource_id, row.day): row for row in stored}
-    by_day: defaultdict[date, _Tally] = defaultdict(lambda: defaultdict(float))
-    by_cluster: defaultdict[int, _Tally] = defaultdict(lambda: defaultdict(float))
-    for each in measured:
-        life = (datetime.fromisoformat(vars(each)["created"]), each.gone_at or now)
-        for day in period:
-            expected = overlap(*life, midnight(day), midnight(day + DAY))
-            for name, hours in _hours(each, rows.get((each.pk, day)), expected, gpus.get(each)).items():
-                by_day[day][name] += hours
-                by_cluster[each.cluster_id or each.pk][name] += hours
-
-    def totals(name_of: Callable[[Resource], str]) -> list[Usage]:
-        parts = defaultdict(list)
-        for cluster in clusters:
-            parts[name_of(cluster)].append(by_cluster[cluster.pk])
-        found = (_usage(name, tallies) for name, tallies in parts.items())
-        return sorted(found, key=lambda usage: -(usage.node_hours or 0))
-
-    keys = Counter(key for cluster in clusters for key in sorted(own_tags(cluster.spec.get("tags"))))
-    tag_key = tag_key or next((key for key, _ in keys.most_common(1)), "")
-    per_cluster = [
-        ClusterUsage(
-            **vars(_usage(each.name, [by_cluster[each.pk]])),
-            id=each.pk,
-            arn=each.arn,
-            account=each.account_id,
-            region=each.region,
-            is_gone=each.gone_at is not None,
-        )
-        for each in clusters
-    ]
-    return FleetUsage(
-        total=_usage("", by_day.values()),
-        days=[_usage(day.isoformat(), [by_day[day]]) for day in period],
-        clusters=per_cluster,
-        by_account=totals(lambda cluster: cluster.account.name),
-        tag_key=tag_key,
-        by_tag=totals(lambda cluster: (cluster.spec.get("tags") or {}).get(tag_key, "")) if tag_key else [],
-        ran_nothing=[
-            each
-            for each in per_cluster
-            if each.used_hours is not None
-            and not (by_cluster[each.id]["used"] or each.has_gaps or each.is_gone)
-        ],
-        tag_keys=sorted(keys),
-    )
-
-
-def _hours(resource: Resource, row: DailyUsage | None, expected: float, gpus: int | None) -> dict[str, float]:
-    """One day of a cluster, or of a node group that has GPUs or whose size is not known."""
-    row = row or DailyUsage()
-    if resource.kind == Kind.CLUSTER:
-        figures = {"nodes": row.node_hours, "used": row.used_hours, "idle": row.idle_hours}
-        return {"expected": expected, "covered": min(row.covered_hours, expected), **figures}
-    covered = min(row.covered_hours, expected) if gpus else 0
-    return {"gpu_expected": expected, "gpu_covered": covered, "gpus": row.node_hours * (gpus or 0)}
-
-
-def _usage(name: str, tallies: Iterable[_Tally]) -> Usage:
-    hours: _Tally = defaultdict(float)
-    for tally in tallies:
-        for key, value in tally.items():
-            hours[key] += value
-
-    def coverage(source: str) -> float:
-        return hours[f"{source}covered"] / hours[f"{source}expected"] if hours[f"{source}expected"] else 1
-
-    def known(figure: str, source: str = "") -> float | None:
-        return round(hours[figure], 1) if coverage(source) else None
-
-    return Usage(
-        name,
-        node_hours=known("nodes"),
-        used_hours=known("used"),
-        idle_hours=known("idle"),
-        idle_share=round(hours["idle"] / hours["nodes"], 3) if hours["nodes"] else None,
-        coverage=round(coverage(""), 3),
-        gpu_hours=known("gpus", "gpu_"),
-        gpu_coverage=round(coverage("gpu_"), 3),
-    )
 
 
 @dataclass(frozen=True)
@@ -269,12 +168,16 @@ def _per_region(topics: Iterable[Topic], resources: Iterable[Resource]) -> list[
     return [(topic, each) for topic in topics for each in one_each.values()]
 
 
-def _period(days: int) -> list[date]:
+def period_of(days: int) -> list[date]:
     today = timezone.now().date()
     return [today - ago * DAY for ago in reversed(range(days))]
 
 
-def _sizes(resources: Iterable[Resource]) -> dict[str, Size]:
+def known_sizes() -> dict[str, Size]:
     """A type is the same size in every region."""
-    known = Limits.objects.filter(pk__in={each.location_id for each in resources})
-    return {name: size for sizes in known.values_list("sizes", flat=True) for name, size in sizes.items()}
+    known = Limits.objects.values_list("sizes", flat=True)
+    return {name: size for sizes in known for name, size in sizes.items()}
+
+
+def size_of_types(types: str, sizes: dict[str, Size]) -> Size | None:
+    return size_of({"instanceConfigs": json.loads(types or "[]")}, sizes)

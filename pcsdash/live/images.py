@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import Count, QuerySet, Sum
 from pydantic import TypeAdapter
 
 from pcsdash.aws.calls import Place
@@ -37,35 +37,38 @@ class ImageUse:
         return bool(self.ami) and not (self.image or self.is_missing or self.error)
 
 
-def with_amis(resources: QuerySet[Resource]) -> Any:
-    """The node groups among the resources, each with its `ami` and its count of `old_nodes`."""
-    groups = resources.filter(kind=Kind.NODE_GROUP, gone_at=None).only("location", "cluster", "region")
-    return groups.annotate(ami=spec_text("amiId"), old_nodes=F("census__old"))
+def with_amis(resources: QuerySet[Resource]) -> list[Any]:
+    """The node groups among the resources, counted by `ami` and `location_id`."""
+    groups = resources.filter(kind=Kind.NODE_GROUP, gone_at=None).annotate(ami=spec_text("amiId"))
+    totals = {"groups": Count("pk"), "counted": Count("census"), "old_nodes": Sum("census__old")}
+    rows = groups.values("ami", "location_id", "region").annotate(**totals)
+    return list(rows.values_list("ami", "location_id", "region", *totals, named=True))
 
 
 def read_images(location: Location, place: Place) -> dict[str, Any]:
-    amis = set(with_amis(location.resources.all()).values_list("ami", flat=True)) - {""}
+    amis = {each.ami for each in with_amis(location.resources.all())} - {""}
     return dict(_FOUND.dump_python(dict.fromkeys(amis) | describe_images(place, amis), mode="json"))
 
 
-def uses_of(groups: Sequence[Any], surveys: Sequence[Survey]) -> list[ImageUse]:
-    """One row for each AMI and region, the most used first. `groups` come from `with_amis`."""
+def uses_of(rows: Sequence[Any], surveys: Sequence[Survey]) -> list[ImageUse]:
+    """One row for each AMI and region, the most used first. `rows` come from `with_amis`."""
     found = {survey.location_id: _FOUND.validate_python(survey.data) for survey in surveys}
     errors = {survey.location_id: survey.error for survey in surveys}
     users: defaultdict[tuple[str, str], list[Any]] = defaultdict(list)
-    for group in groups:
-        users[group.ami, group.region].append(group)
+    for row in rows:
+        users[row.ami, row.region].append(row)
     uses = []
     for (ami, region), each in users.items():
-        locations, old = sorted({group.location_id for group in each}), [group.old_nodes for group in each]
+        locations = sorted(row.location_id for row in each)
+        is_counted = all(row.counted == row.groups for row in each)
         answers = [found[pk][ami] for pk in locations if ami in found[pk]]
         uses.append(
             ImageUse(
                 ami,
                 region,
                 location_id=locations[0],
-                groups=len(each),
-                old_nodes=None if None in old else sum(old),
+                groups=sum(row.groups for row in each),
+                old_nodes=sum(row.old_nodes for row in each) if is_counted else None,
                 image=next(filter(None, answers), None),
                 is_missing=None in answers,
                 error=next(filter(None, (errors[pk] for pk in locations)), "") if ami else "",

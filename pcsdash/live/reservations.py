@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.db.models import Q
+from django.db.models.lookups import In
 from django.utils import timezone
 from pydantic import TypeAdapter
 
@@ -23,6 +25,7 @@ SOURCE = "reservations"
 NOTICE = timedelta(hours=72)
 _TIME_TO_LAUNCH = timedelta(minutes=30)
 _RESERVED = ("CAPACITY_BLOCK", "INTERRUPTIBLE_CAPACITY_RESERVATION")
+IS_RESERVED = Q(In(spec_text("purchaseOption"), _RESERVED))
 _OVER = ("expired", "cancelled", "cancelling", "failed", "payment-failed")
 _ULTRASERVERS = ("p6e-", "trn2u.", "trn3u.", "u-p6e")
 _NEW_BLOCK = "For another block, AWS advises a new node group, added to the same queues."
@@ -51,7 +54,7 @@ def is_reserved(group: Resource) -> bool:
 
 def _reserved_groups(location: Location) -> list[Resource]:
     groups = location.resources.live().filter(kind=Kind.NODE_GROUP).defer("document")
-    return list(groups.alias(option=spec_text("purchaseOption")).filter(option__in=_RESERVED))
+    return list(groups.filter(IS_RESERVED))
 
 
 def _template_of(group: Resource) -> str:

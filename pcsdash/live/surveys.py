@@ -48,9 +48,9 @@ def ask(wanted: Iterable[Wanted], max_age: float | None = None) -> list[Survey]:
 
 def images_in_use(resources: QuerySet[Resource]) -> list[images.ImageUse]:
     """The AMIs of the node groups among these, as last read. A worker then refreshes what is stale."""
-    groups = list(images.with_amis(resources))
-    one_per_region = {group.location_id: group for group in groups}
-    return images.uses_of(groups, ask((Topic.IMAGES, group) for group in one_per_region.values()))
+    rows = images.with_amis(resources)
+    regions = (Resource(location_id=pk) for pk in {row.location_id for row in rows})
+    return images.uses_of(rows, ask((Topic.IMAGES, each) for each in regions))
 
 
 def needs_asking(survey: Survey, max_age: float | None = None) -> bool:

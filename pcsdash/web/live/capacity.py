@@ -1,10 +1,10 @@
 """The fleet's Capacity page, and the look-up of one job."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.urls import path
@@ -12,7 +12,7 @@ from django.urls import path
 from pcsdash.access.models import Role
 from pcsdash.access.scope import scoped
 from pcsdash.fleet.models import Resource
-from pcsdash.live import capacity, pending
+from pcsdash.live import capacity, hours, pending
 from pcsdash.live.filtersets import PERIODS, UsageFilter
 from pcsdash.live.models import Topic
 from pcsdash.pcs.kinds import Kind
@@ -34,16 +34,19 @@ _SOURCES = {
 @needs(Role.VIEWER)
 def capacity_page(request: UserRequest) -> HttpResponseBase:
     filters = UsageFilter(request.GET, scoped(request.user, Resource.objects.all()))
-    groups = list(capacity.node_groups(filters.qs).order_by(*capacity.GROUP_ORDER))
-    rows = capacity.rows_for(groups, filters.period)
-    usage = capacity.usage_of(filters.qs, filters.period, filters.tag_key)
-    if wants_csv(request) and filters.is_valid():
-        if request.GET.get("table") == "clusters":
-            return _export(request, filters, "clusters", capacity.ClusterUsage, usage.clusters)
+
+    def rows_for(groups: QuerySet[Resource]) -> list[capacity.GroupCapacity]:
+        return capacity.rows_for(list(groups.order_by(*capacity.GROUP_ORDER)), filters.period)
+
+    is_export = wants_csv(request) and filters.is_valid()
+    if is_export and request.GET.get("table") != "clusters":
+        rows = rows_for(capacity.node_groups(filters.qs))
         return _export(request, filters, "node-groups", capacity.GroupCapacity, rows)
-    readings, always_on = capacity.readings_for(filters.qs), capacity.always_on(rows)
-    coverage = coverage_of(request.user)
-    now = {name: _sum(getattr(row, name) for row in rows) for name in ("running", "vcpus", "gpus")}
+    usage = hours.usage_of(filters.qs, filters.period, filters.tag_key)
+    if is_export:
+        return _export(request, filters, "clusters", hours.ClusterUsage, usage.clusters)
+    rows, running = rows_for(capacity.of_note(filters.qs)), capacity.running_in(filters.qs)
+    readings, coverage = capacity.readings_for(filters.qs), coverage_of(request.user)
     context = {
         "form": filters.form,
         "coverage": coverage,
@@ -51,11 +54,10 @@ def capacity_page(request: UserRequest) -> HttpResponseBase:
         "periods": PERIODS,
         "usage": usage,
         # With no group at all, the totals are 0 only if every region has been read.
-        "now": now if rows or not coverage.gaps else dict.fromkeys(now),
-        "uncounted": sum(row.running is None or row.vcpus is None for row in rows),
+        "now": running if running.groups or not coverage.gaps else capacity.Running(None, None, None, 0, 0),
         "node_chart": bars_of([(d.name, d.node_hours, d.idle_hours, d.has_gaps) for d in usage.days]),
         "gpu_chart": bars_of([(d.name, d.gpu_hours, None, d.has_gpu_gaps) for d in usage.days]),
-        "always_on": always_on,
+        "always_on": capacity.always_on(rows),
         "most_idle": sorted(
             (each for each in usage.clusters if each.idle_hours), key=lambda each: -(each.idle_hours or 0)
         )[:_LISTED],
@@ -66,12 +68,6 @@ def capacity_page(request: UserRequest) -> HttpResponseBase:
         "is_expected": any(each.reading.is_expected for each in readings),
     }
     return render(request, "live/capacity.html", context)
-
-
-def _sum(values: Iterable[int | None]) -> int | None:
-    values = list(values)
-    known = [value for value in values if value is not None]
-    return sum(known) if known or not values else None
 
 
 def _unread(readings: list[capacity.RegionReading]) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from pcsdash.fleet.models import Resource
-from pcsdash.live import capacity
+from pcsdash.live import capacity, hours
 from pcsdash.live.filtersets import PERIODS
 
 # By the end of the metric's name: the row's member, and the help text.
@@ -43,7 +43,7 @@ def capacity_metrics() -> Iterator[Metric]:
     clusters = [
         ([each.account, each.region, each.name, str(days)], each)
         for days in PERIODS
-        for each in capacity.usage_of(everything, days).clusters
+        for each in hours.usage_of(everything, days).clusters
         if not each.is_gone  # A new cluster may have its name.
     ]
     for name, (member, words) in _OF_CLUSTERS.items():
