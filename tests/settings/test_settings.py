@@ -6,6 +6,7 @@ import ssl
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
+from django.utils.module_loading import import_string
 
 from pcsdash.settings.logs import JsonFormatter, configuration
 from tests.support.programs import ROOT
@@ -75,6 +76,8 @@ def test_a_log_record_is_one_line_whatever_its_text():
 @pytest.mark.parametrize("logger", ["django.request", "django.security.csrf"])
 def test_a_failed_request_does_not_log_its_one_time_link(logger, caplog, monkeypatch):
     log = logging.getLogger(logger)
-    monkeypatch.setattr(log, "filters", configuration("json", "info")["loggers"][logger]["filters"])
+    config = configuration("json", "info")
+    classes = [import_string(config["filters"][name]["()"]) for name in config["loggers"][logger]["filters"]]
+    monkeypatch.setattr(log, "filters", [each() for each in classes])
     log.error("%s: %s", "Internal Server Error", "/sign-in/password/uIJ4-Tls_m9/")
     assert caplog.messages == ["Internal Server Error: /sign-in/password/…/"]
