@@ -48,7 +48,7 @@ PARTS = (
 @click.option("--requests", type=click.IntRange(2), default=40, show_default=True, help="For each page.")
 @click.option("--interval", type=click.IntRange(1), default=60, show_default=True, help="Between syncs.")
 @click.option("--rounds", type=click.IntRange(1), default=3, show_default=True, help="Of first syncs.")
-@click.option("--soak", type=click.IntRange(1), default=600, show_default=True, help="Seconds of it.")
+@click.option("--soak", type=click.IntRange(1), default=1500, show_default=True, help="Seconds of it.")
 def main(parts: tuple[str, ...], accounts: int, clusters: int, **options: int) -> None:
     """Run the named parts, or all. Exit status 1 means that a part crashed, not that it missed its goal."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
