@@ -70,7 +70,7 @@ def test_a_step_does_not_wait_behind_syncs_that_hold_every_thread(stack, sandbox
     sandbox.inject("hang", "ListClusters", account="222222222222")
     stack.run("account", "add", "slow", *role, *(f"--region={region}" for region in regions))
     stuck = "SELECT 1 FROM fleet_location WHERE account_id = '222222222222' AND lease IS NOT NULL"
-    wait_for(lambda: len(stack.sql(stuck)) == 4, "every background thread to hang")
+    wait_for(lambda: len(stack.sql(stuck)) == len(regions), "every background thread to hang")
 
     body = {"targets": [cluster], "patch": {"tags": {"team": "genomics"}}, "reason": "Billing"}
     change = api("POST", "changes", body).json()["id"]
