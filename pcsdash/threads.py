@@ -23,6 +23,8 @@ T = TypeVar("T")
 STALL_SECONDS = 0.5
 # Each holds a socket, and macOS allows a process 256. Past this number, a waiting thread keeps its place.
 MOST_ASIDE = 100
+# How long a thread waits for room to resume. It may hold a lease, so it cannot wait for ever.
+RESUME_SECONDS = 5
 
 _local = threading.local()
 
@@ -34,7 +36,8 @@ class Pool(Executor):
         self._size, self._aside, self._is_open = size, 0, True
         self._threads: set[threading.Thread] = set()
         self._tasks: deque[tuple[Future[Any], Callable[[], Any]]] = deque()
-        self._changed = threading.Condition()
+        lock = threading.RLock()
+        self._changed, self._freed = threading.Condition(lock), threading.Condition(lock)
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         future: Future[T] = Future()
@@ -58,6 +61,7 @@ class Pool(Executor):
     def standing_aside(self) -> Iterator[None]:
         with self._changed:
             self._aside += 1
+            self._freed.notify()
             self._fill()
         for connection in connections.all(initialized_only=True):
             if not connection.in_atomic_block:
@@ -66,6 +70,10 @@ class Pool(Executor):
             yield
         finally:
             with self._changed:
+                # Many may be answered at once, and each then opens a database connection.
+                self._freed.wait_for(
+                    lambda: len(self._threads) - self._aside < 2 * self._size, RESUME_SECONDS
+                )
                 self._aside -= 1
 
     @property
@@ -92,6 +100,7 @@ class Pool(Executor):
                 return self._tasks.popleft()
             self._threads.remove(threading.current_thread())
             self._changed.notify()  # In case this thread was woken for a task.
+            self._freed.notify()
             return None
 
 

@@ -1,4 +1,5 @@
 import threading
+import time
 
 import pytest
 
@@ -41,3 +42,23 @@ def test_only_so_many_stand_aside(pool, reply, monkeypatch):
 def test_an_error_reaches_the_caller(pool):
     with pytest.raises(ZeroDivisionError):
         pool.submit(threads.run, lambda: 1 / 0).result(60)
+
+
+def test_threads_that_are_answered_together_resume_a_few_at_a_time(pool, reply, monkeypatch):
+    monkeypatch.setattr(threads, "RESUME_SECONDS", 60)
+    waiting, running, peaks = [], [], []
+
+    def task():
+        with pool.standing_aside():
+            waiting.append(True)
+            reply.wait()
+        running.append(True)
+        peaks.append(len(running))
+        time.sleep(0.01)
+        running.pop()
+
+    tasks = [pool.submit(task) for _ in range(30)]
+    wait_for(lambda: len(waiting) == 30, "every task to stand aside")
+    reply.set()
+    assert [each.result(60) for each in tasks] == [None] * 30
+    assert max(peaks) <= 4
