@@ -34,8 +34,6 @@ class Summary:
 
 def summaries(changes: Sequence[Change]) -> list[Summary]:
     """Summarise the changes in two queries, however many changes and steps there are."""
-    if not changes:
-        return []
     steps = Step.objects.filter(change__in=changes).order_by()
     states: defaultdict[int, Counter[str]] = defaultdict(Counter)
     operations: defaultdict[int, set[str]] = defaultdict(set)

@@ -1,6 +1,5 @@
 """The long-running processes: `web`, `worker` and `beat`, and `up` for all three."""
 
-import gc
 import os
 import warnings
 from collections.abc import Callable
@@ -147,10 +146,7 @@ def _serve_queue(name: str, threads: int) -> None:
         redirect_stdouts=False,
         quiet=True,
     )
-    # A sync creates millions of short-lived objects. With the default settings, the garbage collector takes a
-    # noticeable part of its time scanning them and everything loaded so far.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    startup.tune_garbage_collector()
     worker.start()
     raise SystemExit(worker.exitcode)
 

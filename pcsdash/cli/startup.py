@@ -4,6 +4,7 @@ Django is imported late, since commands set its environment first and some never
 """
 
 import fcntl
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -80,3 +81,12 @@ def _one_at_a_time() -> Iterator[None]:
     with (settings.DATA_DIR / "setup.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+def tune_garbage_collector() -> None:
+    """Call it once the code is loaded. Collections then skip that code, and are rarer.
+
+    Scanning it would delay a request by 0.1 s, and a sync creates millions of short-lived objects.
+    """
+    gc.freeze()
+    gc.set_threshold(20_000)

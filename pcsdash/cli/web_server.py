@@ -1,6 +1,5 @@
 """gunicorn, configured only by this module."""
 
-import gc
 import math
 import socket
 from typing import Any
@@ -13,6 +12,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 from gunicorn.workers.gthread import ThreadWorker
 
+from pcsdash.cli import startup
 from pcsdash.threads import Pool
 
 
@@ -54,7 +54,5 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         application = get_wsgi_application()
         get_resolver().url_patterns  # noqa: B018 (imports every view once, before the workers fork)
         connections.close_all()
-        # Full garbage collections then skip the loaded code. Scanning it would delay a request by 0.1 s.
-        gc.freeze()
-        gc.set_threshold(20_000)
+        startup.tune_garbage_collector()
         return application

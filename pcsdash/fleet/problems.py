@@ -9,7 +9,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import IntegrityError
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from pcsdash.audit.chain import BadKey
@@ -90,14 +90,22 @@ def reconcile_alarms(source: str, findings: list[Finding]) -> None:
 
 def unlogged_alarms() -> list[Problem]:
     """The open problems that have no event in the audit log, oldest first."""
-
-    def is_logged(problem: Problem) -> bool:
-        around = (problem.first_seen, problem.first_seen + timedelta(hours=1))
-        events = Event.objects.filter(action="problem.opened", time__range=around)
-        return events.filter(detail__problem=problem.pk).exists()
-
     own = Problem.objects.open().filter(location=None).order_by("pk")
-    return [problem for problem in own if not is_logged(problem)]
+    return [problem for problem in own if not _logged("problem.opened", problem, problem.first_seen).exists()]
+
+
+def why_closed(problem: Problem) -> str:
+    """Why pcsdash closed a problem that it did not see clear, or ""."""
+    if not problem.resolved_at:
+        return ""
+    endings = _logged("problem.resolved", problem, problem.resolved_at)
+    return endings.values_list("detail__closed_because", flat=True).first() or ""
+
+
+def _logged(action: str, problem: Problem, at: datetime) -> QuerySet[Event]:
+    """The event of what happened to the problem at that time. It is logged at the commit, a little later."""
+    soon_after = (at, at + timedelta(hours=1))
+    return Event.objects.filter(action=action, time__range=soon_after, detail__problem=problem.pk)
 
 
 def is_reconciled(source: str, location: Location | None, findings: Iterable[Finding]) -> bool:

@@ -131,14 +131,3 @@ def _occurrences(problem: Problem) -> ProblemQuerySet:
 def _log(user: User, problem: Problem, verb: str, summary: str, **detail: Any) -> None:
     about, actor = problem.subject, user.username
     log(f"problem.{verb}", summary, actor=actor, about=about, problem=problem.pk, code=problem.code, **detail)
-
-
-def why_closed(problem: Problem) -> str:
-    """Why pcsdash closed a problem that it did not see clear, or ""."""
-    if not problem.resolved_at:
-        return ""
-    soon_after = (problem.resolved_at, problem.resolved_at + timedelta(hours=1))
-    endings = Event.objects.filter(
-        action="problem.resolved", time__range=soon_after, detail__problem=problem.pk
-    )
-    return endings.values_list("detail__closed_because", flat=True).first() or ""

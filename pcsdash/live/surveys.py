@@ -37,7 +37,10 @@ def find(wanted: Iterable[Wanted]) -> list[Survey]:
 
 def ask(wanted: Iterable[Wanted], max_age: float | None = None) -> list[Survey]:
     """Like `find`, and make the stale ones due. `max_age`, in seconds, overrides the topic's own limit."""
-    found = find(wanted)
+    return _make_due(find(wanted), max_age)
+
+
+def _make_due(found: list[Survey], max_age: float | None = None) -> list[Survey]:
     # Sorted, so that two callers cannot deadlock.
     stale = sorted({survey for survey in found if needs_asking(survey, max_age)}, key=str)
     for survey in stale:
@@ -49,8 +52,8 @@ def ask(wanted: Iterable[Wanted], max_age: float | None = None) -> list[Survey]:
 def images_in_use(resources: QuerySet[Resource]) -> list[images.ImageUse]:
     """The AMIs of the node groups among these, as last read. A worker then refreshes what is stale."""
     rows = images.with_amis(resources)
-    regions = (Resource(location_id=pk) for pk in {row.location_id for row in rows})
-    return images.uses_of(rows, ask((Topic.IMAGES, each) for each in regions))
+    blanks = [Survey.blank(Topic.IMAGES, pk) for pk in {row.location_id for row in rows}]
+    return images.uses_of(rows, _make_due(Survey.as_stored(blanks)))
 
 
 def needs_asking(survey: Survey, max_age: float | None = None) -> bool:

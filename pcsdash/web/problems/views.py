@@ -19,6 +19,7 @@ from pcsdash.fleet.filtersets import ProblemFilter, ProblemState
 from pcsdash.fleet.findings.known_errors import known_error
 from pcsdash.fleet.incidents import Incident, incidents_in
 from pcsdash.fleet.models import Problem
+from pcsdash.fleet.problems import why_closed
 from pcsdash.lists.paging import batches
 from pcsdash.web.coverage import coverage_of, why_unread
 from pcsdash.web.downloads import csv_export, wants_csv
@@ -117,7 +118,7 @@ def problem_context(user: User, problem: Problem, incident: Incident | None) -> 
         "unread": problem.resource and why_unread(problem.resource),
         "title": alone[0].title if alone else problem.code,
         "incident": incident,
-        "why_closed": triage.why_closed(problem),
+        "why_closed": why_closed(problem),
         "others": others.order_by("-pk")[:OCCURRENCES],
         "known": known_error(problem.code, problem.message),
         "changes": triage.changes_before(user, problem),

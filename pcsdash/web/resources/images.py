@@ -55,8 +55,8 @@ class ReplaceForm(forms.Form):
 
 
 def _filters(request: UserRequest, role: Role) -> ResourceFilter:
-    groups = scoped(request.user, Resource.objects.live().filter(kind=Kind.NODE_GROUP), role)
-    return ResourceFilter(request.GET, groups)
+    resources = scoped(request.user, Resource.objects.live(), role)
+    return ResourceFilter.of_kind(request.GET, resources, Kind.NODE_GROUP)
 
 
 @needs(Role.VIEWER)
