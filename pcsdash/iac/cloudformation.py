@@ -167,7 +167,7 @@ class _Stack:
         if name == "AWS::NoValue":
             return None
         if name in self.parameters and self.parameters[name] is None:
-            self.lacking.add(name)
+            self.lacking.add("AWS::Region" if name == "AWS::Partition" else name)
         value = self.parameters.get(name)
         return unknown(name) if value is None else self.value(value) if not is_unknown(value) else value
 

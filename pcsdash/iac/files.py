@@ -4,6 +4,7 @@ import json
 from typing import Any, BinaryIO
 
 import yaml
+from samtranslator.yaml_helper import intrinsics_multi_constructor
 
 MAX_JSON_BYTES = 200_000_000
 MAX_YAML_BYTES = 1_000_000  # CloudFormation's own limit
@@ -39,19 +40,7 @@ class _Loader(yaml.SafeLoader):
 
 
 class _TemplateLoader(_Loader):
-    """Also reads CloudFormation's short forms, such as !Ref, as their long forms.
-
-    cfn-lint's and cfn-flip's loaders do that on PyYAML too, but turn a bare 25.10 into a number.
-    """
-
-
-def _function(loader: yaml.SafeLoader, name: str, node: Any) -> dict[str, Any]:
-    argument = node.value
-    if isinstance(node, yaml.SequenceNode):
-        argument = loader.construct_sequence(node, deep=True)
-    elif isinstance(node, yaml.MappingNode):
-        argument = loader.construct_mapping(node, deep=True)
-    return {name if name in ("Ref", "Condition") else f"Fn::{name}": argument}
+    """Also reads CloudFormation's short forms, such as !Ref, as their long forms."""
 
 
 def _as_text(loader: _Loader, node: Any) -> str:
@@ -61,7 +50,7 @@ def _as_text(loader: _Loader, node: Any) -> str:
 # JSON has no sets either. One is refused, since it is no single value.
 for _type in ("bool", "int", "float", "timestamp", "value", "binary", "set"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_type}", _as_text)
-_TemplateLoader.add_multi_constructor("!", _function)
+_TemplateLoader.add_multi_constructor("!", intrinsics_multi_constructor)
 
 
 def read_yaml(content: bytes, *, functions: bool = False) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import reduce
 
 from pcsdash.iac.declared import Action, member
 from pcsdash.iac.files import Unreadable
@@ -18,6 +19,7 @@ from pcsdash.pcs.fields import (
     MAXIMUM,
     MINIMUM,
     QUEUE_GROUPS,
+    SLURM_SETTINGS,
     Impact,
     Path,
     Shape,
@@ -238,8 +240,14 @@ def _with_scaling(outcome: Outcome) -> tuple[Spec, Spec]:
 
 
 def _doubts(outcome: Outcome) -> Iterator[Notice]:
-    """A launch template's next version is not known until apply, and is a common way to replace nodes."""
-    kind = outcome.kind
+    kind, declared = outcome.kind, outcome.declared
+    if outcome.is_new and declared.may_exist and reduce(member, SLURM_SETTINGS, declared.after) == []:
+        yield Notice(
+            "empty_settings",
+            "Users report that CloudFormation refuses to create a resource whose SlurmCustomSettings is an "
+            "empty list. Leave the property out, or give it AWS::NoValue.",
+        )
+    # A launch template's next version is not known until apply, and is a common way to replace nodes.
     paths = [
         path
         for path in outcome.unknown

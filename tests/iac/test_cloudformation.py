@@ -61,7 +61,7 @@ def test_a_template_passes_with_its_defaults_and_says_what_is_not_known():
     assert result.exit_code == 0, result.output
     assert "Not known until apply, or sensitive: AMI, Launch template and Subnets." in result.output
     assert "purges_records" not in result.output
-    assert "depends on AWS::Partition, AWS::StackName and Subnets" in result.output
+    assert "depends on AWS::Region, AWS::StackName and Subnets" in result.output
 
 
 def test_json_gives_the_same_result():
@@ -85,6 +85,12 @@ def test_json_gives_the_same_result():
 )
 def test_a_parameter_reaches_the_review(parameter, refusals):
     assert set(codes(checked(TEMPLATE, "--parameter", parameter), "refusals")) == refusals
+
+
+@pytest.mark.parametrize(("value", "is_warned"), [("[]", True), ("!Ref AWS::NoValue", False)])
+def test_an_empty_list_of_settings_gets_a_warning(value, is_warned):
+    template = TEMPLATE.replace("{ScaleDownIdleTimeInSeconds: 60}", f"{{SlurmCustomSettings: {value}}}")
+    assert ("empty_settings" in codes(checked(template), "warnings")) is is_warned
 
 
 def test_a_noecho_parameter_is_checked_and_never_printed():
