@@ -140,7 +140,9 @@ def _single(alert: _Alert, names: dict[str, str], cursor: int) -> Message:
         lines = [_place(event, names) or _lines(event)[0] for event in alert.events]
     else:
         name, path = f"change {first.change_id}" if first.change_id else _name(first, names), _path(first)
-        lines = [_place(first, names), *(line for event in alert.events for line in _lines(event))]
+        has_opened = first.arn and first.action == "problem.opened"
+        lead = _sentence(incident) if incident and has_opened else _place(first, names)
+        lines = [lead, *(line for event in alert.events for line in _lines(event))]
     title = f"{topic.title}: {name}" if name else topic.title
     return Message(_plain(title), _body(lines, path), topic.tone, {"cursor": cursor})
 
@@ -157,12 +159,16 @@ def _digest(alerts: list[_Alert], names: dict[str, str], cursor: int) -> Message
         return alert.incident.harm if alert.incident else 0 if alert.events[0].change_id else Harm.WARNING
 
     def line(alert: _Alert) -> str:
-        if incident := alert.incident:
-            return f"{incident.title} ({incident.place or 'pcsdash'})"
+        if alert.incident:
+            return _sentence(alert.incident)
         return f"{_place(alert.events[0], names) or 'pcsdash'}: {_lines(alert.events[0])[0]}"
 
     lines = [f"{alert.topic.title}: {line(alert)}" for alert in sorted(alerts, key=urgency)]
     return Message(title, _body(lines, reverse("event-list")), tone, {"cursor": cursor}, gathered=True)
+
+
+def _sentence(incident: Incident) -> str:
+    return f"{incident.title} ({incident.place or 'pcsdash'})"
 
 
 def _names(events: list[Event]) -> dict[str, str]:

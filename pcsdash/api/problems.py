@@ -32,6 +32,7 @@ class ProblemOut(Schema):
     first_seen: datetime
     last_seen: datetime
     resolved_at: datetime | None
+    closed_because: str = Field(description="Why it was closed, if it was not seen to clear")
     acknowledged_by: str
     acknowledged_at: datetime | None
     note: str

@@ -272,11 +272,20 @@ class Incident:
 
 def incidents_in(problems: QuerySet[Problem]) -> list[Incident]:
     """Worst first. Within one degree of harm: unacknowledged first, then errors, then the newest."""
-    rows = problems.order_by().values_list(*_COLUMNS)
-    incidents = _grouped([Member._make(row + _classify(*row[1:5])) for row in rows])
+    incidents = _grouped(_members(problems))
     return sorted(
         incidents, key=lambda each: (each.harm, bool(each.acknowledged_by), each.severity != _ERROR, -each.id)
     )
+
+
+def titles_of(problems: Iterable[Problem]) -> dict[int, str]:
+    """By ID, the title that each problem would have as an incident of its own."""
+    members = _members(Problem.objects.filter(pk__in=[problem.pk for problem in problems]))
+    return {member.pk: Incident([member], [member], []).title for member in members}
+
+
+def _members(problems: QuerySet[Problem]) -> list[Member]:
+    return [Member._make(row + _classify(*row[1:5])) for row in problems.order_by().values_list(*_COLUMNS)]
 
 
 def worst_by_resource(incidents: Iterable[Incident]) -> dict[int, tuple[Incident, Member]]:

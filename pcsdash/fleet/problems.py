@@ -9,7 +9,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import IntegrityError
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from pcsdash.audit.chain import BadKey
@@ -91,21 +91,14 @@ def reconcile_alarms(source: str, findings: list[Finding]) -> None:
 def unlogged_alarms() -> list[Problem]:
     """The open problems that have no event in the audit log, oldest first."""
     own = Problem.objects.open().filter(location=None).order_by("pk")
-    return [problem for problem in own if not _logged("problem.opened", problem, problem.first_seen).exists()]
+    return [problem for problem in own if not _has_event(problem)]
 
 
-def why_closed(problem: Problem) -> str:
-    """Why pcsdash closed a problem that it did not see clear, or ""."""
-    if not problem.resolved_at:
-        return ""
-    endings = _logged("problem.resolved", problem, problem.resolved_at)
-    return endings.values_list("detail__closed_because", flat=True).first() or ""
-
-
-def _logged(action: str, problem: Problem, at: datetime) -> QuerySet[Event]:
-    """The event of what happened to the problem at that time. It is logged at the commit, a little later."""
-    soon_after = (at, at + timedelta(hours=1))
-    return Event.objects.filter(action=action, time__range=soon_after, detail__problem=problem.pk)
+def _has_event(problem: Problem) -> bool:
+    """A problem's opening is logged at the commit, a little after `first_seen`."""
+    soon_after = (problem.first_seen, problem.first_seen + timedelta(hours=1))
+    openings = Event.objects.filter(action="problem.opened", time__range=soon_after)
+    return openings.filter(detail__problem=problem.pk).exists()
 
 
 def is_reconciled(source: str, location: Location | None, findings: Iterable[Finding]) -> bool:
@@ -155,8 +148,8 @@ def _open(source: str, location: Location | None, key: str, finding: Finding) ->
 
 
 def _resolve(problem: Problem, closed_because: str = "") -> None:
-    problem.resolved_at = timezone.now()
-    problem.save(update_fields=["resolved_at"])
+    problem.resolved_at, problem.closed_because = timezone.now(), closed_because
+    problem.save(update_fields=["resolved_at", "closed_because"])
     if closed_because:
         summary = f"{problem.code} was closed, as {closed_because}"
         _log("problem.resolved", summary, problem, closed_because=closed_because)

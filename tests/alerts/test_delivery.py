@@ -70,7 +70,7 @@ def test_a_failure_with_errors_is_one_alert_and_so_is_its_end(sandbox, cluster, 
         "Problem cleared: genomics / gpu",
     ]
     assert receiver.accepted[1]["message"].splitlines() == [
-        "genomics / gpu in research, us-east-1",
+        "Node group genomics / gpu failed to update (research, us-east-1)",
         "UPDATE_FAILED: Node group gpu is UPDATE_FAILED.",
         "InternalError: It broke.",
         f"{settings.PUBLIC_URL}/problems/{Problem.objects.earliest('pk').pk}/",

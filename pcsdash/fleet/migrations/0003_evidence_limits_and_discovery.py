@@ -57,6 +57,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="problem",
+            name="closed_because",
+            field=models.TextField(blank=True, db_default=""),
+        ),
+        migrations.AddField(
+            model_name="problem",
             name="flapping",
             field=models.BooleanField(db_default=False, default=False),
         ),

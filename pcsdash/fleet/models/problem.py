@@ -38,6 +38,7 @@ class Problem(models.Model):
     first_seen = models.DateTimeField()
     last_seen = models.DateTimeField()
     resolved_at = models.DateTimeField(null=True)
+    closed_because = models.TextField(blank=True, db_default="")  # if it was not seen to clear
     # It has come and gone often, so it stays open until it has been gone for a while.
     flapping = models.BooleanField(default=False, db_default=False)
     acknowledged_by = models.CharField(max_length=150, blank=True)

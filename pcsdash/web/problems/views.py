@@ -17,9 +17,8 @@ from pcsdash.access.scope import scoped
 from pcsdash.fleet import incident_triage, triage
 from pcsdash.fleet.filtersets import ProblemFilter, ProblemState
 from pcsdash.fleet.findings.known_errors import known_error
-from pcsdash.fleet.incidents import Incident, incidents_in
+from pcsdash.fleet.incidents import Incident, titles_of
 from pcsdash.fleet.models import Problem
-from pcsdash.fleet.problems import why_closed
 from pcsdash.lists.paging import batches
 from pcsdash.web.coverage import coverage_of, why_unread
 from pcsdash.web.downloads import csv_export, wants_csv
@@ -34,7 +33,7 @@ _MUTES = [(1, "1 hour"), (24, "1 day"), (7 * 24, "1 week"), (30 * 24, "30 days")
 _CSV_HEADER = (
     "Severity", "Code", "Message", "Advice", "Account", "Account ID", "Region", "Name", "ARN", "First seen",
     "Last seen", "Resolved", "Acknowledged by", "Note", "Muted by", "Muted until", "Mute note",
-    "Cluster",
+    "Cluster", "Closed because",
 )  # fmt: skip
 
 
@@ -90,6 +89,7 @@ def _csv_rows(problems: QuerySet[Problem], order: Sequence[str]) -> Iterator[lis
                 *(it.first_seen, it.last_seen, it.resolved_at, it.acknowledged_by, it.note),
                 *(it.muted_by, it.muted_until, it.mute_note),
                 it.resource and (it.resource.cluster or it.resource).name,
+                it.closed_because,
             ]
 
 
@@ -112,13 +112,11 @@ def render_problem(request: UserRequest, problem: Problem, **refused: forms.Form
 def problem_context(user: User, problem: Problem, incident: Incident | None) -> dict[str, Any]:
     """For a problem's page, and for the page of the incident whose cause it is."""
     others = scoped(user, Problem.objects.filter(key=problem.key).exclude(pk=problem.pk))
-    alone = incidents_in(Problem.objects.filter(pk=problem.pk))
     return {
         "problem": problem,
         "unread": problem.resource and why_unread(problem.resource),
-        "title": alone[0].title if alone else problem.code,
+        "title": titles_of([problem]).get(problem.pk, problem.code),
         "incident": incident,
-        "why_closed": why_closed(problem),
         "others": others.order_by("-pk")[:OCCURRENCES],
         "known": known_error(problem.code, problem.message),
         "changes": triage.changes_before(user, problem),

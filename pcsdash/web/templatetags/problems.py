@@ -1,6 +1,6 @@
 """Tags that show incidents, or explain a problem or an error from AWS, on any page."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django import template
@@ -15,7 +15,7 @@ from pcsdash.changes.baselines.library import visible_to
 from pcsdash.changes.models.baseline import SOURCE_PREFIX
 from pcsdash.fleet.findings.known_errors import known_error
 from pcsdash.fleet.health import silent_queues
-from pcsdash.fleet.incidents import Harm, Incident
+from pcsdash.fleet.incidents import Harm, Incident, titles_of
 from pcsdash.fleet.models import Problem
 from pcsdash.web.links import url_for
 from pcsdash.web.templatetags.ui import ago, status
@@ -55,6 +55,12 @@ def incident_rows(incidents: Iterable[Incident], placed: bool = True) -> str:
         return it.id, harm(it), url_of(it), it.title, text, ago(it.first_seen)
 
     return format_html('<ul class="rows">{}</ul>', format_html_join("\n", row, map(cells, incidents)))
+
+
+@register.inclusion_tag("problems/_rows.html")
+def problem_rows(problems: Sequence[Problem]) -> dict[str, Any]:
+    titles = titles_of(problems)
+    return {"rows": [(problem, titles.get(problem.pk, problem.code)) for problem in problems]}
 
 
 @register.simple_tag

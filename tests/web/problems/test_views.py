@@ -229,11 +229,23 @@ def test_a_second_acknowledgement_keeps_the_first(sandbox, account, sync, api_fo
     assert both["note"] == "Case 12 is open\nsecond_operator: Also asked networking"
 
 
-def test_a_problem_that_was_closed_is_not_shown_as_resolved(problem, sandbox, cluster, client_for, viewer):
+def test_a_problem_that_was_closed_is_not_shown_as_resolved(problem, client_for, api_for, viewer):
     resolve_all(Q(pk=problem.pk))
     text = words(client_for(viewer).get(f"/problems/{problem.pk}/"))
     assert "as pcsdash no longer checks it. It may not have cleared." in text
     assert "Resolved" not in text
+    listed = words(client_for(viewer).get("/problems/?state=resolved"))
+    assert "closed just now, as pcsdash no longer checks it" in listed
+    assert "resolved just now" not in listed
+    assert api_for(viewer).get("problems?state=resolved").json()["items"][0]["closed_because"] == (
+        "pcsdash no longer checks it"
+    )
+
+
+def test_a_problem_in_a_list_leads_with_a_sentence(sandbox, account, sync, client_for, viewer):
+    sandbox.add_cluster("astro", status="UPDATE_FAILED")
+    sync()
+    assert "Cluster astro failed to update UPDATE_FAILED" in words(client_for(viewer).get("/problems/"))
 
 
 def test_an_incident_was_first_seen_with_its_earliest_problem(sandbox, cluster, sync):
