@@ -11,7 +11,7 @@ REGIONS = ("us-east-1", "eu-west-1")
 CHILDREN = 10  # node groups in each cluster, and as many queues
 LATENCY = 0.05
 
-_INSTANCE_TYPES = ("c7i.xlarge", "hpc7a.96xlarge", "r7i.8xlarge", "g6.12xlarge", "p5.48xlarge")
+INSTANCE_TYPES = ("c7i.xlarge", "hpc7a.96xlarge", "r7i.8xlarge", "g6.12xlarge", "p5.48xlarge")
 _FAILURE = {"code": "UpdateFailed", "message": "The launch template names a subnet that does not exist."}
 
 
@@ -107,7 +107,7 @@ class Aws:
             group = self._sandbox.add_node_group(
                 cluster,
                 f"compute-{index}",
-                instance_types=[_INSTANCE_TYPES[index % len(_INSTANCE_TYPES)]],
+                instance_types=[INSTANCE_TYPES[index % len(INSTANCE_TYPES)]],
                 scaling=(0, 4 * (index + 1)),
                 settings={"Weight": str(index + 1)},
                 tags=tags,

@@ -2,15 +2,19 @@
 
 import json
 import random
+from datetime import timedelta
 from typing import Any
 
 from django.db import connection, transaction
 from django.utils import timezone
 
+from benchmarks.fleet import INSTANCE_TYPES
 from benchmarks.table import note
 from pcsdash.audit.chain import COLUMNS, digest_of, load_key
 from pcsdash.audit.models import Event, Head
-from pcsdash.fleet.models import Resource
+from pcsdash.fleet.models import Limits, Location, Resource
+from pcsdash.live.models import Census, Survey, Topic
+from pcsdash.live.usage import KEPT_DAYS
 
 PEOPLE = tuple(f"operator-{number}" for number in range(20))
 # Each table's row as JSON text is copied with other IDs, and then with these columns replaced.
@@ -37,6 +41,28 @@ def multiply_fleet(times: int) -> None:
                 f"LATERAL (SELECT {row} AS value) copied, "
                 f"jsonb_populate_record(NULL::{table}, copied.value) twin WHERE t.{account} IS NOT NULL"
             )
+
+
+def add_usage() -> None:
+    """What a month of running leaves: sizes, counts of instances, and a row a day for clusters and groups."""
+    now = timezone.now()
+    sizes = {name: {"vcpus": 48, "gpus": 4 if name[0] in "gp" else 0} for name in INSTANCE_TYPES}
+    locations = list(Location.objects.values_list("pk", flat=True))
+    Limits.objects.bulk_create(Limits(location_id=pk, sizes=sizes) for pk in locations)
+    groups = Resource.objects.filter(kind="node_group").values_list("pk", flat=True)
+    Census.objects.bulk_create((Census(group_id=pk, running=2, present=2) for pk in groups), 2000)
+    topics = (Topic.INSTANCES, Topic.SIZES, Topic.USAGE, Topic.IMAGES, Topic.RESERVATIONS)
+    Survey.objects.bulk_create(Survey.of_regions(topics, locations))
+    Survey.objects.update(read_at=now, tried_at=now)
+    with connection.cursor() as cursor:
+        born = json.dumps({"createdAt": (now - timedelta(days=90)).isoformat()})
+        cursor.execute("UPDATE fleet_resource SET document = document || %s::jsonb", [born])
+        cursor.execute(
+            "INSERT INTO live_dailyusage (resource_id, day, until, covered_hours, node_hours, used_hours, "
+            "idle_hours) SELECT id, current_date - ago, now(), 24, 48, 36, 12 "
+            f"FROM generate_series({KEPT_DAYS - 1}, 0, -1) ago, fleet_resource WHERE kind <> 'queue' ORDER BY 2"
+        )
+        cursor.execute("VACUUM FULL ANALYZE fleet_resource")
 
 
 def fill(total: int) -> None:

@@ -79,6 +79,7 @@ class Rig:
         history.fill(self.events)
         note("Migrating a copy")
         ours = released.copy("ours", ROOT)
+        history.add_usage()
         ours.sql("VACUUM ANALYZE")
         return ours, released
 

@@ -64,10 +64,9 @@ def capacity_usage(request: ApiRequest) -> Any:
     A worker then refreshes any stale data, so ask again while `is_expected` is true in a reading.
     """
     filters = _filters(request)
-    rows = capacity.rows_for(list(capacity.of_note(filters.qs)), filters.period)
     return UsageOut(
         **vars(hours.usage_of(filters.qs, filters.period, filters.tag_key)),
-        always_on=capacity.always_on(rows),
+        always_on=capacity.rows_by_id(capacity.always_on(filters.qs), filters.period),
         readings=capacity.readings_for(filters.qs),
     )
 

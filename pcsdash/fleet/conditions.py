@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.db.models import BooleanField, Func, Q, TextField, Value
+from django.db.models.expressions import Col
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce, Lower
 
@@ -14,6 +15,15 @@ from pcsdash.slurm.catalogue import Scope, lookup
 from pcsdash.slurm.values import CommaList
 
 _SETTINGS_PATHS = sorted({field.path for field in FIELDS if field.shape is Shape.SETTINGS})
+# Totals read these of every row, and unpacking the JSON would take most of their time. On PostgreSQL they are
+# generated columns, which the model does not declare.
+_STORED = {
+    "document__createdAt": "stored_created",
+    "spec__amiId": "stored_ami",
+    "spec__instanceConfigs": "stored_types",
+    "spec__purchaseOption": "stored_purchase",
+    "spec__scalingConfiguration__minInstanceCount": "stored_minimum",
+}
 
 
 class HasTag(Func):
@@ -120,9 +130,26 @@ class HasInstanceType(Func):
         return sql, [*params, self.start]
 
 
+class JsonText(Func):
+    """The text at a fixed path, such as `document__createdAt`, or ""."""
+
+    template = "%(expressions)s"
+    output_field = TextField()
+
+    def __init__(self, path: str) -> None:
+        super().__init__(Coalesce(Cast(KT(path), TextField()), Value(""), output_field=TextField()))
+        self.column = _STORED.get(path)
+
+    def as_postgresql(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, Any]:
+        if not self.column:
+            return self.as_sql(compiler, connection, **extra)
+        (alias,) = {each.alias for each in self.flatten() if isinstance(each, Col)}
+        return f"{compiler.quote_name_unless_alias(alias)}.{self.column}", []
+
+
 def spec_text(path: str) -> Func:
-    """The text at a fixed path, such as `scheduler__version`, or "". For filtering and sorting."""
-    return Coalesce(Cast(KT(f"spec__{path}"), TextField()), Value(""), output_field=TextField())
+    """The text at a fixed path, such as `scheduler__version`, or "". For filtering, sorting and totals."""
+    return JsonText(f"spec__{path}")
 
 
 def has_setting(text: str) -> Q:

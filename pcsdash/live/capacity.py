@@ -1,11 +1,12 @@
 """What the node groups run now, and how that was read."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, QuerySet, Sum
 from django.utils import timezone
 
 from pcsdash.fleet.conditions import spec_text
@@ -60,7 +61,8 @@ def node_groups(resources: QuerySet[Resource]) -> QuerySet[Resource]:
 def rows_for(groups: Sequence[Resource], days: int) -> list[GroupCapacity]:
     """`groups` come from `node_groups`."""
     sizes = known_sizes()
-    blocks = {each.location_id: each for each in surveys.find(_per_region([Topic.RESERVATIONS], groups))}
+    read = Survey.of_regions([Topic.RESERVATIONS], {group.location_id for group in groups})
+    blocks = {each.location_id: each for each in read}
     usage = DailyUsage.objects.filter(resource__in=groups, day__gte=period_of(days)[0]).values_list(
         "resource"
     )
@@ -95,10 +97,9 @@ def rows_for(groups: Sequence[Resource], days: int) -> list[GroupCapacity]:
     return [row(group) for group in groups]
 
 
-def of_note(resources: QuerySet[Resource]) -> QuerySet[Resource]:
-    """The `node_groups` that have a minimum or may have a reservation."""
-    groups = node_groups(resources).alias(minimum=spec_text("__".join(MINIMUM)))
-    return groups.filter(~Q(minimum__in=("", "0")) | reservations.IS_RESERVED)
+def rows_by_id(ids: Sequence[int], days: int) -> list[GroupCapacity]:
+    groups = node_groups(Resource.objects.all()).in_bulk(ids)
+    return rows_for([groups[pk] for pk in ids if pk in groups], days)
 
 
 @dataclass(frozen=True)
@@ -131,13 +132,20 @@ def running_in(resources: QuerySet[Resource]) -> Running:
     )
 
 
-def always_on(rows: Iterable[GroupCapacity]) -> list[GroupCapacity]:
-    """The groups with a minimum, those that hold the most GPUs and then vCPUs first."""
+def always_on(resources: QuerySet[Resource]) -> list[int]:
+    """The IDs of the groups with a minimum, those that hold the most GPUs and then vCPUs first."""
+    groups = resources.filter(kind=Kind.NODE_GROUP, gone_at=None).annotate(
+        minimum=spec_text("__".join(MINIMUM))
+    )
+    rows = groups.exclude(minimum__in=("", "0")).order_by(*GROUP_ORDER).values_list("pk", "minimum", TYPES)
+    sizes = known_sizes()
 
-    def held(row: GroupCapacity) -> list[int]:
-        return [row.minimum * (each or 0) for each in (row.gpus_per_node, row.vcpus_per_node, 1)]
+    @cache
+    def held(minimum: str, types: str) -> list[int]:
+        size = size_of_types(types, sizes) or Size(vcpus=0, gpus=0)
+        return [int(minimum) * each for each in (size["gpus"], size["vcpus"], 1)]
 
-    return sorted((row for row in rows if row.minimum), key=held, reverse=True)
+    return [pk for pk, *_ in sorted(rows, key=lambda row: held(*row[1:]), reverse=True)]
 
 
 @dataclass(frozen=True)
@@ -150,22 +158,13 @@ class RegionReading:
 
 def readings_for(resources: QuerySet[Resource]) -> list[RegionReading]:
     """How each region's figures were last read. A worker then refreshes those that are stale."""
-    clusters = resources.filter(kind=Kind.CLUSTER, gone_at=None).only(
-        "location", "cluster", "account", "region"
-    )
-    wanted = _per_region(_TOPICS, clusters)
+    clusters = resources.filter(kind=Kind.CLUSTER, gone_at=None)
+    rows = clusters.values_list("location", "account", "region").distinct().order_by("account", "region")
+    places = {pk: (account, region) for pk, account, region in rows}
+    found = Survey.of_regions(_TOPICS, places)
     # Instances and sizes are polled often enough, and a fleet has too many regions to hurry them all.
-    asked = {survey.key: survey for survey in surveys.ask(each for each in wanted if each[0] == Topic.USAGE)}
-    found: list[Survey] = [asked.get(survey.key, survey) for survey in surveys.find(wanted)]
-    return [
-        RegionReading(topic, each.account_id, each.region, PanelState.of(survey))
-        for (topic, each), survey in zip(wanted, found, strict=True)
-    ]
-
-
-def _per_region(topics: Iterable[Topic], resources: Iterable[Resource]) -> list[surveys.Wanted]:
-    one_each = {each.location_id: each for each in resources}
-    return [(topic, each) for topic in topics for each in one_each.values()]
+    surveys.make_due([survey for survey in found if survey.topic == Topic.USAGE])
+    return [RegionReading(each.topic, *places[each.location_id], PanelState.of(each)) for each in found]
 
 
 def period_of(days: int) -> list[date]:
@@ -175,7 +174,7 @@ def period_of(days: int) -> list[date]:
 
 def known_sizes() -> dict[str, Size]:
     """A type is the same size in every region."""
-    known = Limits.objects.values_list("sizes", flat=True)
+    known = Limits.objects.values_list("sizes", flat=True).distinct()
     return {name: size for sizes in known for name, size in sizes.items()}
 
 

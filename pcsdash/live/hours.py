@@ -4,17 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cache
 from typing import Any
 
-from django.db.models import F, Q, QuerySet
-from django.db.models.fields.json import KT
+from django.db.models import BigIntegerField, Count, F, Q, QuerySet, Sum, TextField, Value
+from django.db.models.functions import Coalesce, Greatest
 from django.utils import timezone
 
+from pcsdash.fleet.conditions import JsonText
 from pcsdash.fleet.models import Resource
 from pcsdash.live.capacity import TYPES, known_sizes, period_of, size_of_types
-from pcsdash.live.models import DailyUsage
-from pcsdash.live.usage import DAY, midnight, overlap
+from pcsdash.live.usage import DAY, HOUR, midnight, overlap
 from pcsdash.pcs.fields import own_tags
 from pcsdash.pcs.kinds import Kind
 
@@ -67,6 +66,8 @@ class FleetUsage:
 
 # Hours by name. Besides the figures, it counts the hours that have data, and those that should.
 _Tally = defaultdict[str, float]
+_Tallies = defaultdict[Any, _Tally]
+_CLUSTER = Coalesce("cluster", "pk", output_field=BigIntegerField())
 
 
 def usage_of(resources: QuerySet[Resource], days: int, tag_key: str = "") -> FleetUsage:
@@ -82,14 +83,15 @@ def usage_of(resources: QuerySet[Resource], days: int, tag_key: str = "") -> Fle
         parts = defaultdict(list)
         for cluster in clusters:
             parts[name_of(cluster)].append(by_cluster[cluster.pk])
-        found = (_usage(name, tallies) for name, tallies in parts.items())
+        found = (Usage(name, **_figures(_sum(tallies))) for name, tallies in parts.items())
         return sorted(found, key=lambda usage: -(usage.node_hours or 0))
 
     keys = Counter(key for cluster in clusters for key in sorted(own_tags(cluster.tags)))
     tag_key = tag_key or next((key for key, _ in keys.most_common(1)), "")
     per_cluster = [
         ClusterUsage(
-            **vars(_usage(each.name, [by_cluster[each.pk]])),
+            each.name,
+            **_figures(by_cluster[each.pk]),
             id=each.pk,
             arn=each.arn,
             account=each.account_id,
@@ -99,8 +101,8 @@ def usage_of(resources: QuerySet[Resource], days: int, tag_key: str = "") -> Fle
         for each in clusters
     ]
     return FleetUsage(
-        total=_usage("", by_day.values()),
-        days=[_usage(day.isoformat(), [by_day[day]]) for day in period],
+        total=Usage("", **_figures(_sum(by_day.values()))),
+        days=[Usage(day.isoformat(), **_figures(by_day[day])) for day in period],
         clusters=per_cluster,
         by_account=totals(lambda cluster: cluster.account__name),
         tag_key=tag_key,
@@ -115,71 +117,72 @@ def usage_of(resources: QuerySet[Resource], days: int, tag_key: str = "") -> Fle
     )
 
 
-def _tallies(
-    resources: QuerySet[Resource], period: list[date]
-) -> tuple[dict[date, _Tally], dict[int, _Tally]]:
+def _tallies(resources: QuerySet[Resource], period: list[date]) -> tuple[_Tallies, _Tallies]:
     """The hours by day and by cluster: of the clusters, and of the groups that may have GPUs."""
     in_use = resources.filter(kind=Kind.NODE_GROUP).values_list(TYPES, flat=True).distinct()
     sizes = known_sizes()
     gpus = {types: size["gpus"] if (size := size_of_types(types, sizes)) else None for types in in_use}
     may_have_gpus = Q(kind=Kind.NODE_GROUP, types__in=[types for types in gpus if gpus[types] != 0])
     measured = resources.annotate(types=TYPES).filter(Q(kind=Kind.CLUSTER) | may_have_gpus)
-    start, now = midnight(period[0]), timezone.now()
 
-    @cache  # Most lives span the whole period.
-    def hours_alive(born: datetime, gone: datetime) -> dict[date, float]:
-        return {day: overlap(born, gone, midnight(day), midnight(day + DAY)) for day in period}
-
-    by_day: defaultdict[date, _Tally] = defaultdict(lambda: defaultdict(float))
-    by_cluster: defaultdict[int, _Tally] = defaultdict(lambda: defaultdict(float))
-    lives: Counter[tuple[str, datetime, datetime]] = Counter()
-    about = {}
-    columns = ("pk", "cluster", "types", KT("document__createdAt"), "gone_at")
-    for pk, cluster, types, created, gone in measured.values_list(*columns):
-        name = "gpu_expected" if cluster else "expected"
-        life = (max(datetime.fromisoformat(created), start), gone or now)
-        about[pk] = (cluster, gpus.get(types), expected := hours_alive(*life))
-        by_cluster[cluster or pk][name] += sum(expected.values())
-        lives[name, *life] += 1
-    for (name, born, gone), number in lives.items():
-        for day, hours in hours_alive(born, gone).items():
-            by_day[day][name] += number * hours
-
-    stored = DailyUsage.objects.filter(resource__in=list(about), day__range=(period[0], period[-1]))
-    figures = ("covered_hours", "node_hours", "used_hours", "idle_hours")
-    for pk, day, covered, nodes, used, idle in stored.values_list("resource", "day", *figures):
-        cluster, gpus_per_node, expected = about[pk]
-        for tally in (by_day[day], by_cluster[cluster or pk]):
-            if not cluster:
-                tally["covered"] += min(covered, expected[day])
-                tally["nodes"] += nodes
-                tally["used"] += used
-                tally["idle"] += idle
-            elif gpus_per_node:
-                tally["gpu_covered"] += min(covered, expected[day])
+    by_day, by_cluster = _expected(measured, period)
+    stored = measured.filter(usage__day__range=(period[0], period[-1]))
+    sums = [Sum(f"usage__{name}_hours") for name in ("covered", "node", "used", "idle")]
+    for key, tallies in ((F("usage__day"), by_day), (_CLUSTER, by_cluster)):
+        for at, kind, types, covered, nodes, used, idle in stored.values_list(key, "kind", "types").annotate(
+            *sums
+        ):
+            tally = tallies[at]
+            if kind == Kind.CLUSTER:
+                tally.update(covered=covered, nodes=nodes, used=used, idle=idle)
+            elif gpus_per_node := gpus[types]:
+                tally["gpu_covered"] += covered
                 tally["gpus"] += nodes * gpus_per_node
     return by_day, by_cluster
 
 
-def _usage(name: str, tallies: Iterable[_Tally]) -> Usage:
+def _expected(measured: QuerySet[Resource], period: list[date]) -> tuple[_Tallies, _Tallies]:
+    """By day and by cluster, the hours for which there should be data: those in which a resource existed."""
+    now = timezone.now()
+    # Times are ISO text in UTC, which sorts as they do. Most lives then become one, the whole period.
+    born = Greatest(
+        JsonText("document__createdAt"), Value(midnight(period[0]).isoformat()), output_field=TextField()
+    )
+    by_day: _Tallies = defaultdict(lambda: defaultdict(float))
+    by_cluster: _Tallies = defaultdict(lambda: defaultdict(float))
+    lives: Counter[tuple[str, datetime, datetime]] = Counter()
+    for cluster, kind, since, gone, number in measured.values_list(
+        _CLUSTER, "kind", born, "gone_at"
+    ).annotate(Count("pk")):
+        name = "expected" if kind == Kind.CLUSTER else "gpu_expected"
+        life = (datetime.fromisoformat(since), gone or now)
+        by_cluster[cluster][name] += number * max((life[1] - life[0]) / HOUR, 0)
+        lives[name, *life] += number
+    for (name, start, end), number in lives.items():
+        for day in period:
+            if start.date() <= day <= end.date():
+                by_day[day][name] += number * overlap(start, end, midnight(day), midnight(day + DAY))
+    return by_day, by_cluster
+
+
+def _sum(tallies: Iterable[_Tally]) -> _Tally:
     hours: _Tally = defaultdict(float)
     for tally in tallies:
         for key, value in tally.items():
             hours[key] += value
+    return hours
 
-    def coverage(source: str) -> float:
-        return hours[f"{source}covered"] / hours[f"{source}expected"] if hours[f"{source}expected"] else 1
 
-    def known(figure: str, source: str = "") -> float | None:
-        return round(hours[figure], 1) if coverage(source) else None
-
-    return Usage(
-        name,
-        node_hours=known("nodes"),
-        used_hours=known("used"),
-        idle_hours=known("idle"),
-        idle_share=round(hours["idle"] / hours["nodes"], 3) if hours["nodes"] else None,
-        coverage=round(coverage(""), 3),
-        gpu_hours=known("gpus", "gpu_"),
-        gpu_coverage=round(coverage("gpu_"), 3),
-    )
+def _figures(hours: _Tally) -> dict[str, Any]:
+    """The members of a Usage. The hour in which a resource was made may count as covered whole."""
+    coverage = min(hours["covered"] / hours["expected"], 1) if hours["expected"] else 1
+    gpu_coverage = min(hours["gpu_covered"] / hours["gpu_expected"], 1) if hours["gpu_expected"] else 1
+    return {
+        "node_hours": round(hours["nodes"], 1) if coverage else None,
+        "used_hours": round(hours["used"], 1) if coverage else None,
+        "idle_hours": round(hours["idle"], 1) if coverage else None,
+        "idle_share": round(hours["idle"] / hours["nodes"], 3) if hours["nodes"] else None,
+        "coverage": round(coverage, 3),
+        "gpu_hours": round(hours["gpus"], 1) if gpu_coverage else None,
+        "gpu_coverage": round(gpu_coverage, 3),
+    }

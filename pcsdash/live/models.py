@@ -1,3 +1,5 @@
+from collections.abc import Collection
+
 from django.db import models
 from django.db.models import Q
 
@@ -57,6 +59,13 @@ class Survey(Leased):
         return [stored.get(blank.key, blank) for blank in blanks]
 
     @classmethod
+    def of_regions(cls, topics: Collection[Topic], location_ids: Collection[int]) -> list["Survey"]:
+        """Each topic's row, or blank, for each region."""
+        rows = cls.objects.filter(topic__in=topics, location__in=location_ids)
+        stored = {(row.topic, row.location_id): row for row in rows}
+        return [stored.get((topic, pk)) or cls.blank(topic, pk) for topic in topics for pk in location_ids]
+
+    @classmethod
     def stored(cls, topic: Topic, location_id: int, cluster_id: int | None = None) -> "Survey":
         return cls.as_stored([cls.blank(topic, location_id, cluster_id)])[0]
 
@@ -88,7 +97,7 @@ class Census(models.Model):
 class DailyUsage(models.Model):
     """One UTC day of a cluster, from CloudWatch, or of a node group, from its instances."""
 
-    resource = models.ForeignKey(Resource, models.CASCADE, related_name="+", db_index=False)
+    resource = models.ForeignKey(Resource, models.CASCADE, related_name="usage", db_index=False)
     day = models.DateField()
     until = models.DateTimeField()  # up to when it has been added up
     covered_hours = models.FloatField(default=0)  # how much of the day there is data for

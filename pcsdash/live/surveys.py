@@ -37,10 +37,10 @@ def find(wanted: Iterable[Wanted]) -> list[Survey]:
 
 def ask(wanted: Iterable[Wanted], max_age: float | None = None) -> list[Survey]:
     """Like `find`, and make the stale ones due. `max_age`, in seconds, overrides the topic's own limit."""
-    return _make_due(find(wanted), max_age)
+    return make_due(find(wanted), max_age)
 
 
-def _make_due(found: list[Survey], max_age: float | None = None) -> list[Survey]:
+def make_due(found: list[Survey], max_age: float | None = None) -> list[Survey]:
     # Sorted, so that two callers cannot deadlock.
     stale = sorted({survey for survey in found if needs_asking(survey, max_age)}, key=str)
     for survey in stale:
@@ -52,8 +52,9 @@ def _make_due(found: list[Survey], max_age: float | None = None) -> list[Survey]
 def images_in_use(resources: QuerySet[Resource]) -> list[images.ImageUse]:
     """The AMIs of the node groups among these, as last read. A worker then refreshes what is stale."""
     rows = images.with_amis(resources)
-    blanks = [Survey.blank(Topic.IMAGES, pk) for pk in {row.location_id for row in rows}]
-    return images.uses_of(rows, _make_due(Survey.as_stored(blanks)))
+    return images.uses_of(
+        rows, make_due(Survey.of_regions([Topic.IMAGES], {row.location_id for row in rows}))
+    )
 
 
 def needs_asking(survey: Survey, max_age: float | None = None) -> bool:

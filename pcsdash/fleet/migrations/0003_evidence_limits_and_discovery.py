@@ -3,10 +3,17 @@ from typing import Any
 import django.db.models.deletion
 from django.db import migrations, models
 
-# Indexes for the filters of `fleet.conditions`. SQLite has no such kinds, so the models do not declare them.
+# Columns and indexes for `fleet.conditions`. SQLite has no such kinds, so the models do not declare them.
 _TYPES = "lower(jsonb_path_query_array(spec, '$.instanceConfigs[*].instanceType')::text)"
 _WORDS = f"""array_remove(string_to_array(translate({_TYPES}, '[] "', ''), ','), '')"""
-_SLURM = "lower(spec ->> 'slurmConfiguration')::jsonb"
+COLUMNS = {
+    "lower_slurm": ("jsonb", "lower(spec ->> 'slurmConfiguration')::jsonb"),
+    "stored_created": ("text", "coalesce(document ->> 'createdAt', '')"),
+    "stored_ami": ("text", "coalesce(spec ->> 'amiId', '')"),
+    "stored_types": ("text", "coalesce(spec ->> 'instanceConfigs', '')"),
+    "stored_purchase": ("text", "coalesce(spec ->> 'purchaseOption', '')"),
+    "stored_minimum": ("text", "coalesce(spec #>> '{scalingConfiguration,minInstanceCount}', '')"),
+}
 INDEXES = {
     "resource_by_ami": "((spec ->> 'amiId'))",
     "resource_by_instance_type": f"USING gin (array_to_tsvector({_WORDS}))",
@@ -19,9 +26,11 @@ INDEXES = {
 
 def create(_: Any, editor: Any) -> None:
     if editor.connection.vendor == "postgresql":
-        editor.execute(
-            f"ALTER TABLE fleet_resource ADD lower_slurm jsonb GENERATED ALWAYS AS ({_SLURM}) STORED"
+        added = (
+            f"ADD {name} {kind} GENERATED ALWAYS AS ({value}) STORED"
+            for name, (kind, value) in COLUMNS.items()
         )
+        editor.execute(f"ALTER TABLE fleet_resource {', '.join(added)}")
         for name, definition in INDEXES.items():
             editor.execute(f"CREATE INDEX {name} ON fleet_resource {definition}")
 
@@ -29,7 +38,7 @@ def create(_: Any, editor: Any) -> None:
 def drop(_: Any, editor: Any) -> None:
     if editor.connection.vendor == "postgresql":
         editor.execute(f"DROP INDEX {', '.join(INDEXES)}")
-        editor.execute("ALTER TABLE fleet_resource DROP lower_slurm")
+        editor.execute(f"ALTER TABLE fleet_resource DROP {', DROP '.join(COLUMNS)}")
 
 
 class Migration(migrations.Migration):

@@ -92,7 +92,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
+                        related_name="usage",
                         to="fleet.resource",
                     ),
                 ),

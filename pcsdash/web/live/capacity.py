@@ -15,6 +15,7 @@ from pcsdash.fleet.models import Resource
 from pcsdash.live import capacity, hours, pending
 from pcsdash.live.filtersets import PERIODS, UsageFilter
 from pcsdash.live.models import Topic
+from pcsdash.live.reservations import IS_RESERVED
 from pcsdash.pcs.kinds import Kind
 from pcsdash.refusals import Invalid, Refusal
 from pcsdash.web.coverage import coverage_of
@@ -45,7 +46,8 @@ def capacity_page(request: UserRequest) -> HttpResponseBase:
     usage = hours.usage_of(filters.qs, filters.period, filters.tag_key)
     if is_export:
         return _export(request, filters, "clusters", hours.ClusterUsage, usage.clusters)
-    rows, running = rows_for(capacity.of_note(filters.qs)), capacity.running_in(filters.qs)
+    always_on, running = capacity.always_on(filters.qs), capacity.running_in(filters.qs)
+    reserved = rows_for(capacity.node_groups(filters.qs).filter(IS_RESERVED))
     readings, coverage = capacity.readings_for(filters.qs), coverage_of(request.user)
     context = {
         "form": filters.form,
@@ -57,13 +59,13 @@ def capacity_page(request: UserRequest) -> HttpResponseBase:
         "now": running if running.groups or not coverage.gaps else capacity.Running(None, None, None, 0, 0),
         "node_chart": bars_of([(d.name, d.node_hours, d.idle_hours, d.has_gaps) for d in usage.days]),
         "gpu_chart": bars_of([(d.name, d.gpu_hours, None, d.has_gpu_gaps) for d in usage.days]),
-        "always_on": capacity.always_on(rows),
+        "always_on": capacity.rows_by_id(always_on[:_LISTED], filters.period),
+        "always_on_count": len(always_on),
         "most_idle": sorted(
             (each for each in usage.clusters if each.idle_hours), key=lambda each: -(each.idle_hours or 0)
         )[:_LISTED],
         "unjudged": sum(each.has_gaps and not (each.used_hours or each.is_gone) for each in usage.clusters),
-        "reserved": [row for row in rows if row.reservation],
-        "listed": f":{_LISTED}",
+        "reserved": [row for row in reserved if row.reservation],
         "unread": _unread(readings),
         "is_expected": any(each.reading.is_expected for each in readings),
     }
