@@ -26,7 +26,9 @@ RENDER_ALLOWANCE = timedelta(seconds=2)
 # A poll looks only at this many of the newest events, so its cost does not grow with the log.
 _RECENT_EVENTS = 500
 # What a page shows, its second on the clock, and a hash of the state. See `_shown_by`.
-_VERSION = re.compile(r"(all|cluster\d{1,18}|change\d{1,18}|list[a-z_]+)_(\d{1,2})_\w+", re.ASCII)
+_VERSION = re.compile(
+    r"(all|fleet|problems|cluster\d{1,18}|change\d{1,18}|list[a-z_]+)_(\d{1,2})_\w+", re.ASCII
+)
 _ARN_PARTS = {"listnode_group": "/computenodegroup/", "listqueue": "/queue/"}
 
 
@@ -46,7 +48,16 @@ def fleet_version(
 
 
 def _shown_by(shown: str) -> Q:
-    """The events that can change a page about one cluster, one change, a list of one kind, or anything."""
+    """The events that can change a page about one cluster or change, a list, the fleet, or anything."""
+    if shown == "fleet":
+        return ~Q(account_id="") | Q(change_id__isnull=False) | Q(action__startswith="problem.")
+    if shown == "problems":
+        # The others end the notice that a region has not been read.
+        return (
+            Q(action__startswith="problem.")
+            | Q(action="resource.discovered")
+            | (Q(arn="", change_id=None) & ~Q(account_id=""))
+        )
     if shown.startswith("cluster"):
         cluster = Resource.objects.filter(pk=shown.removeprefix("cluster"))
         return Q(cluster_arn__in=cluster.values("arn")) | Q(arn="", account_id__in=cluster.values("account"))

@@ -50,6 +50,28 @@ def test_a_page_refreshes_only_for_what_it_shows(
     assert [poll.status_code for poll in polls] == [200, 204, 200, 204, 200, 204]
 
 
+def test_a_sign_in_or_an_edit_does_not_refresh_pages_that_cannot_show_it(
+    sandbox, account, viewer, sync, client_for, stopped_clock, monkeypatch
+):
+    monkeypatch.setattr("pcsdash.web.templatetags.shell.RENDER_ALLOWANCE", timedelta())
+    cluster = sandbox.add_cluster("a")
+    sync()
+    client, paths = client_for(viewer), ("/events/", "/", "/incidents/")
+    versions = [re.findall(r'"version" value="(\w+)"', client.get(path).text)[0] for path in paths]
+
+    def refreshed():
+        return [client.get("/poll/", {"version": each}).status_code == 200 for each in versions]
+
+    log("user.signed_in", "Somebody signed in")
+    assert refreshed() == [True, False, False]
+    sandbox.edit(cluster, settings={"Prolog": "/opt/new.sh"})
+    sync()
+    assert refreshed() == [True, True, False]
+    sandbox.edit(cluster, status="UPDATE_FAILED")
+    sync()
+    assert refreshed() == [True, True, True]
+
+
 def test_every_page_says_which_work_has_stopped(client_for, viewer):
     client = client_for(viewer)
     assert "Sync has stopped" in words(client.get("/queues/"))

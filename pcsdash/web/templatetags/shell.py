@@ -69,6 +69,13 @@ ENTRIES = (
 )
 
 
+# By URL name, the pages that only some events can change. See `shell._shown_by`.
+_SHOWN = {
+    **dict.fromkeys(("overview", "change-list", "capacity", "version-list", "image-list"), "fleet"),
+    **dict.fromkeys(("incident-list", "problem-list"), "problems"),
+}
+
+
 @register.inclusion_tag("shell/navigation.html", takes_context=True)
 def navigation(context: RequestContext) -> dict[str, Any]:
     """The entries that the user may open. The current one follows from the path or the page's resource."""
@@ -114,6 +121,8 @@ def first_poll(request: UserRequest | None = None, resource: object = None, kind
         shown = f"change{match.kwargs['pk']}"
     elif match and kind and match.url_name in (*LIST_NAMES.values(), "compare"):
         shown = f"list{Kind(kind).value}"
+    elif match:
+        shown = _SHOWN.get(match.url_name or "", shown)
     # Each page gets its own second, or all of them would refresh by the clock together.
     offset = random.randrange(min(CLOCK_SECONDS, 100))
     return {"version": fleet_version(RENDER_ALLOWANCE, user=request.user, shown=shown, offset=offset)}
