@@ -1,10 +1,14 @@
-"""AMIs, the architectures of instance types, and the SSM parameters that name AMIs. All raise an AwsError."""
+"""AMIs, the architectures of instance types, and the parameters and templates that name AMIs.
+
+Each function can raise an AwsError.
+"""
 
 from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import Any
 
 from pcsdash.aws.calls import Place, call, pages
+from pcsdash.aws.errors import Refused
 from pcsdash.pcs.images import Image, slurm_versions_in
 from pcsdash.text import storable
 
@@ -41,6 +45,19 @@ def memory_of(place: Place, instance_types: Iterable[str]) -> dict[str, int]:
 def _types(place: Place, instance_types: Iterable[str]) -> Iterator[dict[str, Any]]:
     for filters in _filters("instance-type", instance_types):
         yield from pages(place, "ec2:DescribeInstanceTypes", "InstanceTypes", Filters=filters)
+
+
+def template_data(place: Place, template_id: str, version: str) -> dict[str, Any]:
+    """What one version of a launch template says. It is empty if there is no such version."""
+    try:
+        reply = call(
+            place, "ec2:DescribeLaunchTemplateVersions", LaunchTemplateId=template_id, Versions=[version]
+        )
+    except Refused as error:
+        if error.code.startswith("InvalidLaunchTemplate"):
+            return {}
+        raise
+    return next((each.get("LaunchTemplateData", {}) for each in reply["LaunchTemplateVersions"]), {})
 
 
 def read_parameter(place: Place, name: str) -> str:

@@ -50,7 +50,11 @@ OPTIONAL = (
         + _actions("ec2", "DescribeInstanceTypes")
         + _actions("iam", "ListInstanceProfiles"),
     ),
-    Need("Images", "Name and check AMIs", _actions("ec2", "DescribeImages DescribeInstanceTypes")),
+    Need(
+        "Images",
+        "Name and check AMIs",
+        _actions("ec2", "DescribeImages DescribeInstanceTypes DescribeLaunchTemplateVersions"),
+    ),
     Need("ImageParameters", "Read an AMI's ID from an SSM parameter", _actions("ssm", "GetParameter")),
     Need("Attribution", "Name who made an outside change", _actions("cloudtrail", "LookupEvents")),
     Need("Instances", "Show each node group's instances", _actions("ec2", "DescribeInstances")),

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from pcsdash.aws.calls import Place, call, pages
-from pcsdash.aws.errors import Refused
+from pcsdash.aws.calls import Place, pages
+from pcsdash.aws.images import template_data
 from pcsdash.pcs.paths import dig
 
 _TARGET = ("CapacityReservationSpecification", "CapacityReservationTarget", "CapacityReservationId")
@@ -27,16 +27,7 @@ class Reservation:
 
 def reservation_named_by(place: Place, template_id: str, version: str) -> str:
     """The reservation's ID, or "" if the template names none or no longer exists."""
-    try:
-        reply = call(
-            place, "ec2:DescribeLaunchTemplateVersions", LaunchTemplateId=template_id, Versions=[version]
-        )
-    except Refused as error:
-        if error.code.startswith("InvalidLaunchTemplate"):
-            return ""
-        raise
-    ids = (dig(each.get("LaunchTemplateData", {}), _TARGET) for each in reply["LaunchTemplateVersions"])
-    return next(ids, None) or ""
+    return dig(template_data(place, template_id, version), _TARGET) or ""
 
 
 def list_reservations(place: Place) -> dict[str, Reservation]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
@@ -16,9 +16,10 @@ from pcsdash.aws.credentials import Patience
 from pcsdash.aws.errors import AwsError, NoAnswer
 from pcsdash.changes.models import Step, StepState
 from pcsdash.fleet.models import Location, Resource
-from pcsdash.pcs.edits import patch_of
+from pcsdash.pcs.edits import applied, patch_of
 from pcsdash.pcs.facts import instance_types, version_of
 from pcsdash.pcs.images import Image, review_image
+from pcsdash.pcs.kinds import Kind, Operation
 from pcsdash.pcs.situation import Notice, Review
 from pcsdash.refusals import Invalid, checked_text
 
@@ -26,6 +27,7 @@ T = TypeVar("T")
 
 _SECONDS = 10
 _THREADS = 24
+_TEMPLATE = "customLaunchTemplate"
 _ARCHITECTURE = re.compile(r"\{arch\}|x86_64|arm64")
 
 
@@ -47,24 +49,46 @@ class Checked:
 
 
 def check_steps(steps: Sequence[Step]) -> None:
-    """Add what EC2 says to each step that sets an AMI, and skip the step if its nodes could not launch."""
-    setting = [
-        step for step in steps if step.state == StepState.PENDING and patch_of(step.edits).get("amiId")
-    ]
-    if not setting:
+    """Add what EC2 says to each step that changes an AMI, and skip the step if its nodes could not launch."""
+    pending = [step for step in steps if step.state == StepState.PENDING]
+    own = [(step, ami) for step in pending if (ami := patch_of(step.edits).get("amiId"))]
+    if not (amis := own + list(_from_templates(pending))):
         return
+    setting = [step for step, _ in amis]
     clusters = Resource.objects.in_bulk({step.cluster_arn for step in setting}, field_name="arn")
     choices = []
-    for step in setting:
+    for step, ami in amis:
         assert step.location
         before, asked = step.resource.spec if step.resource else {}, patch_of(step.edits)
         types, version = instance_types(before | asked), version_of(clusters[step.cluster_arn].spec)
-        choices.append(Choice(step.location, asked["amiId"], types, version, before.get("amiId", "")))
+        choices.append(Choice(step.location, ami, types, version, before.get("amiId", "")))
     for step, choice, checked in zip(setting, choices, check(choices), strict=True):
         if checked.names and choice.old_ami and choice.old_ami not in checked.names:
             step.restore_refusal = f"EC2 no longer has its present AMI, {choice.old_ami}."
         step.names = checked.names
         step.add_review(checked.review)
+
+
+def _from_templates(steps: Sequence[Step]) -> Iterator[tuple[Step, str]]:
+    """The updates after which a group's nodes take their AMI from another template or version, with that AMI."""
+    moving = []
+    wanted: defaultdict[Location, set[tuple[str, str]]] = defaultdict(set)
+    for step in steps:
+        is_moved = any(edit.path[0] in ("amiId", _TEMPLATE) for edit in step.edits)
+        if is_moved and step.operation == Operation.UPDATE and step.resource and step.location:
+            after = applied(Kind.NODE_GROUP, step.resource.spec, step.edits)
+            if not after.get("amiId") and (template := after.get(_TEMPLATE)):
+                moving.append((step, step.location, key := (template["id"], template["version"])))
+                wanted[step.location].add(key)
+    found = in_each_region(
+        wanted, lambda location, place: {key: images.template_data(place, *key) for key in wanted[location]}
+    )
+    for step, location, key in moving:
+        if isinstance(answer := found[location], AwsError):
+            message = f"EC2 could not be asked which AMI the launch template {key[0]} has. {cause_of(answer)}"
+            step.add_review(Review(warnings=[Notice("ami_unchecked", message, key[0])]))
+        elif (ami := answer[key].get("ImageId", "")).startswith("ami-"):  # It may name an SSM parameter.
+            yield step, ami
 
 
 def check(choices: Sequence[Choice]) -> list[Checked]:

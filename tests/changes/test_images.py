@@ -52,6 +52,18 @@ def test_a_preview_names_both_amis_and_warns_of_an_old_one(desk, groups):
     assert warned(step) == {"ami_deprecated", "ami_slurm_version"}
 
 
+def test_the_ami_that_a_launch_template_brings_is_checked_too(desk, groups, sandbox):
+    arm, x86 = groups
+    refused = desk.ask(arm, {"amiId": None})
+    assert (refused.status_code, "instances need arm64" in refused.json()["detail"]) == (422, True)
+
+    newer = {"customLaunchTemplate": {"version": "3"}}
+    assert warned(only_step(desk.plan(x86, newer))) == set()  # The group's own AMI wins.
+    assert warned(only_step(desk.plan(x86, newer | {"amiId": None}))) == {"ami_slurm_version"}
+    sandbox.inject("denied", "DescribeLaunchTemplateVersions")
+    assert warned(only_step(desk.plan(x86, newer | {"amiId": None}))) == {"ami_unchecked"}
+
+
 @pytest.mark.parametrize("operation", ["DescribeImages", "DescribeInstanceTypes"])
 def test_a_preview_says_when_it_may_not_ask(desk, groups, sandbox, operation):
     sandbox.inject("denied", operation)
