@@ -60,7 +60,8 @@ def add_usage() -> None:
         cursor.execute(
             "INSERT INTO live_dailyusage (resource_id, day, until, covered_hours, node_hours, used_hours, "
             "idle_hours) SELECT id, current_date - ago, now(), 24, 48, 36, 12 "
-            f"FROM generate_series({KEPT_DAYS - 1}, 0, -1) ago, fleet_resource WHERE kind <> 'queue' ORDER BY 2"
+            f"FROM generate_series({KEPT_DAYS - 1}, 0, -1) ago, fleet_resource "
+            "WHERE kind <> 'queue' ORDER BY 2"
         )
         cursor.execute("VACUUM FULL ANALYZE fleet_resource")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.utils import timezone
@@ -32,6 +32,7 @@ from pcsdash.work import enqueue
 
 MAX_WAVE_WAIT = 7 * 24 * 3600
 MAX_TEMPORARY = timedelta(days=366)
+_FIRST_TIME, _LAST_TIME = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class Pace:
             raise Invalid(f"The soak time must be from 0 to {MAX_SOAK_SECONDS} seconds.")
         if any(time and timezone.is_naive(time) for time in (self.not_before, self.not_after)):
             raise Invalid("The window's times need a time zone, as in 2027-01-31T22:00:00Z.")
+        if any(time and not _FIRST_TIME <= time <= _LAST_TIME for time in (self.not_before, self.not_after)):
+            raise Invalid("The window's times must lie in the years 1 to 9999, in UTC.")
         if self.not_after and self.not_after <= max(filter(None, [self.not_before, timezone.now()])):
             raise Invalid("The window must end in the future, and after it starts.")
 
@@ -120,6 +123,7 @@ def apply(
 def approve(user: User, change: Change) -> Change:
     with _acting(user, change, Action.APPROVE) as change:
         change.decided_by, change.decided_at = user, timezone.now()
+        Restore.objects.filter(change=change).update(approved_by=user)
         log_change(change, "approved", f"Approved {change}", user)
         _queue(change)
     return change
@@ -187,13 +191,7 @@ def resume(user: User, change: Change) -> Change:
 def cancel(user: User, change: Change) -> Change:
     """Skip the unsent steps. PCS cannot cancel a write, so the change ends after its sent steps end."""
     with _acting(user, change, Action.CANCEL) as change:
-        change.cancelled_by = user
-        log_change(change, "cancel_requested", f"Asked to cancel {change}", user)
-        if change.state in STARTED:
-            waves.move(change)
-        else:
-            waves.skip_unsent(change, waves.CANCELLED)
-            waves.finish(change, ChangeState.CANCELLED, user)
+        _cancel(change, user)
     return change
 
 
@@ -201,10 +199,12 @@ def keep(user: User, change: Change) -> Change:
     """Cancel the restore, or what is left of it, so that the change's values stay."""
     with _acting(user, change, Action.KEEP) as change:
         restore = change.restore
-        if restore.revert_id and not (revert := waves.locked(restore.revert_id)).ended_at:
-            revert.cancelled_by = user
-            revert.save()
-            waves.move(revert)
+        attempts = [restore.revert_id] if restore.revert_id else []
+        while attempts:
+            attempt = waves.locked(attempts.pop())
+            attempts += attempt.retried_by.values_list("pk", flat=True)
+            if not attempt.ended_at:
+                _cancel(attempt, user)
         Restore.objects.filter(pk=restore.pk).update(kept_by=user)
         restore.kept_by = user
         restore.wake()
@@ -228,6 +228,17 @@ def _acting(user: User, change: Change, action: Action) -> Iterator[Change]:
         require_allowed(user, change, action)
         yield change
         change.save()
+
+
+def _cancel(change: Change, user: User) -> None:
+    change.cancelled_by = user
+    change.save()
+    log_change(change, "cancel_requested", f"Asked to cancel {change}", user)
+    if change.state in STARTED:
+        waves.move(change)
+    else:
+        waves.skip_unsent(change, waves.CANCELLED)
+        waves.finish(change, ChangeState.CANCELLED, user)
 
 
 def _schedule_restore(change: Change, undo: Undo) -> dict[str, Any]:
@@ -260,7 +271,7 @@ def _schedule_restore(change: Change, undo: Undo) -> dict[str, Any]:
 
 def inherited_restore(change: Change) -> datetime | None:
     """A retry of a temporary change is restored with it, and must not become permanent by an oversight."""
-    earlier = change.retries
+    earlier = next((each for each in change.attempts[1:] if each.applied_at), None)
     return earlier.restore_at if earlier and earlier.restore_at and not earlier.restore.kept_by_id else None
 
 

@@ -66,6 +66,7 @@ class Facts:
     operation: Operation
     kind: Kind
     edits: list[Edit]
+    pinned: Sequence[Edit] = ()  # values that the edits rely on
     now: datetime
     started_at: datetime  # when it was released or, once it has sent, when it first did
     phase: Phase = Phase.UNSENT
@@ -100,6 +101,10 @@ class Facts:
     @property
     def is_tagging(self) -> bool:
         return self.phase is not Phase.UNSENT and self.call is not None and self.call.is_tagging
+
+    @property
+    def only_tags_left(self) -> bool:
+        return self.phase is Phase.BETWEEN_CALLS or self.is_tagging
 
     @property
     def may_send(self) -> bool:
@@ -287,8 +292,9 @@ def _prepare(facts: Facts, read: Read) -> Decision:
         return obstacle or Send(delete_call(address), facts.edits, mark_of(document))
     edits = _left_to_send(facts, read.spec, document["status"])
     if facts.drift is not Drift.CONFLICT:
-        fitted = rebased(facts.kind, read.spec, edits, yielding=facts.drift is Drift.KEEP)
-        edits = missing(facts.kind, read.spec, fitted)
+        edits = _fitted(facts, read.spec, edits)
+    elif not facts.only_tags_left and (swapped := conflicts(facts.kind, read.spec, facts.pinned)):
+        return _conflict(describe_conflicts(facts.kind, read.spec, swapped))
     # Values that show during somebody else's update may still be rolled back.
     if not edits and (is_settled(document["status"]) or facts.phase is not Phase.UNSENT):
         return done
@@ -305,9 +311,16 @@ def _left_to_send(facts: Facts, spec: Spec, status: str) -> list[Edit]:
     absent = missing(
         facts.kind, spec, [edit for edit in facts.edits if edit.moves and edit not in facts.landed]
     )
-    if facts.phase is Phase.BETWEEN_CALLS or facts.is_tagging:
+    if facts.only_tags_left:
         return [edit for edit in absent if edit.is_tag]
     return [edit for edit in facts.edits if edit in absent or (status == UPDATE_FAILED and not edit.is_tag)]
+
+
+def _fitted(facts: Facts, spec: Spec, edits: list[Edit]) -> list[Edit]:
+    """The edits of a restore or a weekly run, on what it finds. A launch template is judged whole."""
+    template = [] if facts.only_tags_left else [*facts.edits, *facts.pinned]
+    edits = edits + [edit for edit in template if edit.is_template and edit not in edits]
+    return missing(facts.kind, spec, rebased(facts.kind, spec, edits, yielding=facts.drift is Drift.KEEP))
 
 
 def carried_by(call: Call, edits: list[Edit]) -> list[Edit]:
@@ -323,8 +336,12 @@ def _obstacle(facts: Facts, situation: Situation) -> Wait | End | None:
     if blockers := blocked_by(situation):
         return End(StepState.FAILED, f"AWS refuses to update a cluster while {blockers}.")
     if changed := _changed_since_preview(facts, situation):
-        return End(StepState.CONFLICT, f"It has changed since the preview. {changed}")
+        return _conflict(changed)
     return None
+
+
+def _conflict(what: str) -> End:
+    return End(StepState.CONFLICT, f"It has changed since the preview. {what}")
 
 
 def _changed_since_preview(facts: Facts, situation: Situation) -> str:

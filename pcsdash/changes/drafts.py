@@ -20,7 +20,7 @@ from pcsdash.changes.situations import situation_of
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.fleet.reading import Reading, read
 from pcsdash.fleet.record import record
-from pcsdash.pcs.edits import Edit, dump_edits
+from pcsdash.pcs.edits import Edit, dump_edits, pinned
 from pcsdash.pcs.fields import VERSION
 from pcsdash.pcs.kinds import ACTIVE, Operation
 from pcsdash.pcs.patches import InvalidPatch
@@ -81,6 +81,8 @@ def judge(step: Step, situation: Situation) -> None:
     """Give the step its edits and its review."""
     step.edit_rows = dump_edits(situation.edits)
     step.add_review(preview(situation))
+    if step.operation == Operation.UPDATE:
+        step.pinned_rows = dump_edits(pinned(situation.after, situation.edits))
     if step.operation == Operation.UPDATE and step.state == StepState.PENDING:
         _judge_restore(step, situation)
 

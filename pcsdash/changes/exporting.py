@@ -119,7 +119,7 @@ def _step_as_code(step: Step, format: Format, errors: dict[str, str]) -> Export:
         return _with_notes(exports.export(format, situation), notes)
     resource = Resource.objects.get(arn=step.arn)
     edits = step.edits if operation is Operation.UPDATE else []
-    if moved := conflicts(kind, resource.spec, missing(kind, resource.spec, edits)):
+    if moved := conflicts(kind, resource.spec, missing(kind, resource.spec, edits + step.pinned_edits)):
         notes.append(
             f"It has changed since this was planned. {describe_conflicts(kind, resource.spec, moved)}"
         )

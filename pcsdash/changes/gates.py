@@ -15,7 +15,7 @@ from pcsdash.changes.journal import log_change, log_step
 from pcsdash.changes.models import Change, Gate, Step, StepState
 from pcsdash.changes.models.gate import GateQuerySet
 from pcsdash.fleet.models import Evidence, Resource
-from pcsdash.pcs.edits import missing
+from pcsdash.pcs.edits import Edit, missing
 from pcsdash.pcs.facts import idle_seconds
 from pcsdash.pcs.fields import MAXIMUM, MINIMUM
 from pcsdash.pcs.kinds import Kind, Operation
@@ -39,7 +39,7 @@ def needing_gates(steps: Iterable[Step]) -> list[Step]:
     def needs_gate(step: Step) -> bool:
         if step.kind == Kind.CLUSTER:
             return step.account_id in with_slurm and not all(edit.is_tag for edit in step.edits)
-        return health.launches_nodes(Kind(step.kind), step.edits)
+        return health.launches_nodes(Kind(step.kind), _edits_of(step))
 
     return [step for step in steps if step.operation == Operation.UPDATE and needs_gate(step)]
 
@@ -116,7 +116,7 @@ def _facts(step: Step, soak: timedelta) -> Facts:
         kind,
         *times,
         soak,
-        old_nodes_look_new=health.old_nodes_look_new(kind, step.edits),
+        old_nodes_look_new=health.old_nodes_look_new(kind, _edits_of(step)),
         minimum=dig(resource.spec, MINIMUM) or 0,
         maximum=dig(resource.spec, MAXIMUM) or 0,
         idle_time=timedelta(seconds=idle_seconds(resource.spec, (resource.cluster or resource).spec)),
@@ -136,8 +136,13 @@ def _facts(step: Step, soak: timedelta) -> Facts:
 def _was_changed_again(step: Step, resource: Resource) -> bool:
     """Nodes that a later change launched say nothing about this one."""
     kind = Kind(step.kind)
-    gated = [edit for edit in step.edits if health.launches_nodes(kind, [edit])]
-    return bool(missing(kind, resource.spec, gated))
+    gated = [edit for edit in _edits_of(step) if health.launches_nodes(kind, [edit])]
+    return bool(missing(kind, resource.spec, gated + step.pinned_edits))
+
+
+def _edits_of(step: Step) -> list[Edit]:
+    """A weekly run sets its values whatever it finds, so only what landed shows whether a minimum rose."""
+    return step.landed_edits if step.landed_rows and step.change.repeats_id else step.edits
 
 
 def _merge_nodes(evidence: list[Evidence]) -> tuple[Node, ...]:

@@ -18,6 +18,7 @@ from pcsdash.changes.models import Step, StepState
 from pcsdash.fleet.models import Location, Resource
 from pcsdash.pcs.edits import applied, patch_of
 from pcsdash.pcs.facts import instance_types, version_of
+from pcsdash.pcs.fields import LAUNCH_TEMPLATE
 from pcsdash.pcs.images import Image, review_image
 from pcsdash.pcs.kinds import Kind, Operation
 from pcsdash.pcs.situation import Notice, Review
@@ -27,7 +28,6 @@ T = TypeVar("T")
 
 _SECONDS = 10
 _THREADS = 24
-_TEMPLATE = "customLaunchTemplate"
 _ARCHITECTURE = re.compile(r"\{arch\}|x86_64|arm64")
 
 
@@ -70,14 +70,14 @@ def check_steps(steps: Sequence[Step]) -> None:
 
 
 def _from_templates(steps: Sequence[Step]) -> Iterator[tuple[Step, str]]:
-    """The updates after which a group's nodes take their AMI from another template or version, with that AMI."""
+    """The updates after which a group takes its AMI from another template or version, with that AMI."""
     moving = []
     wanted: defaultdict[Location, set[tuple[str, str]]] = defaultdict(set)
     for step in steps:
-        is_moved = any(edit.path[0] in ("amiId", _TEMPLATE) for edit in step.edits)
+        is_moved = any(edit.path[0] in ("amiId", LAUNCH_TEMPLATE) for edit in step.edits)
         if is_moved and step.operation == Operation.UPDATE and step.resource and step.location:
             after = applied(Kind.NODE_GROUP, step.resource.spec, step.edits)
-            if not after.get("amiId") and (template := after.get(_TEMPLATE)):
+            if not after.get("amiId") and (template := after.get(LAUNCH_TEMPLATE)):
                 moving.append((step, step.location, key := (template["id"], template["version"])))
                 wanted[step.location].add(key)
     found = in_each_region(

@@ -14,10 +14,11 @@ from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.models.change import WENT_WRONG
 from pcsdash.changes.permissions import Action, require_allowed
 from pcsdash.changes.planning import draft_create, draft_deletes, draft_patches, draft_replacement
+from pcsdash.changes.undoing import can_be_put_back, later_steps, past_expired, written_since
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.edits import Edit, conflicts, describe_conflicts, load_edits, missing, patch_of
-from pcsdash.pcs.entries import rebased
-from pcsdash.pcs.fields import VERSION, field_at, is_system_tag, label_at
+from pcsdash.pcs.entries import edited_entries, rebased
+from pcsdash.pcs.fields import label_at
 from pcsdash.pcs.kinds import CREATE_FAILED, Kind, Operation
 from pcsdash.pcs.patches import InvalidPatch, Patch, expand
 from pcsdash.pcs.situation import Notice
@@ -40,7 +41,7 @@ def plan_outside_revert(user: User, event: Event, reason: str = "", ticket: str 
     if event.action != "resource.changed_outside" or resource is None:
         raise Invalid("Only an outside change to a resource that still exists can be reverted.")
     with refusals_logged(user, f"revert event {event.pk}", resource.subject):
-        edits = [edit for edit in load_edits(event.diff) if can_be_put_back(Kind(resource.kind), edit)]
+        edits = _inverses(Kind(resource.kind), load_edits(event.diff))
         if not edits:
             raise Invalid("Nothing in that change can be put back: AWS does not allow it.")
         return drafts.save_change(
@@ -60,7 +61,12 @@ def plan_retry(user: User, change: Change, reason: str = "", ticket: str = "") -
         _warn_of_harm_done(change, steps)
         require(user, steps[0].role, [step.account_id for step in steps])
         return drafts.save_change(
-            user, steps, reason or change.reason, ticket or change.ticket, retries=change
+            user,
+            steps,
+            reason or change.reason,
+            ticket or change.ticket,
+            retries=change,
+            soak_seconds=change.soak_seconds,
         )
 
 
@@ -77,41 +83,16 @@ def _draft_revert(wrote: list[Step]) -> list[Step]:
         drafts.skip(step, f"{place} is no longer in pcsdash. Add it again to revert {step}.")
     if not resources:
         raise WrongState(removed[0].error)
-    landed = {
-        resources[step.arn]: [edit for edit in step.landed_edits if can_be_put_back(Kind(step.kind), edit)]
+    undo = {
+        resources[step.arn]: past_expired(step, _inverses(Kind(step.kind), step.landed_edits)).edits
         for step in wrote
         if step.arn in resources
     }
-    return _draft_undoing(landed, later_steps(wrote)) + removed
+    return _draft_undoing(undo, later_steps(wrote)) + removed
 
 
-def later_steps(wrote: list[Step]) -> dict[str, list[Step]]:
-    """By ARN, each of these steps and then the steps that have written to its target since."""
-    history = {step.arn: [step] for step in wrote}
-    # Undoing an outside edit only puts back what an earlier step wrote.
-    others = Step.objects.filter(arn__in=history, change__reverts_event=None)
-    others = others.filter(ended_at__gt=wrote[0].change.planned_at).select_related("change")
-    for step in others.order_by("ended_at"):
-        ours = history[step.arn][0]
-        if step.ended_at and ours.ended_at and step.ended_at > ours.ended_at:
-            history[step.arn].append(step)
-    return history
-
-
-def written_since(edit: Edit, history: list[Step]) -> str:
-    """Who else has set the value, or "". It may be as a step left it because they asked for the same."""
-    writers = [step.change_id for step in history[:1]]  # the changes whose write is not undone, oldest first
-    for step in history[1:]:
-        if any(_field_key(each) == _field_key(edit) for each in step.landed_edits):
-            undoes_last = writers and step.change.attempts[-1].reverts_id == writers[-1]
-            writers = writers[:-1] if undoes_last else [*writers, step.change_id]
-    if history and writers != [history[0].change_id]:
-        return f"was set by change {writers[-1]}" if writers else "was reverted, and then set again"
-    return ""
-
-
-def _field_key(edit: Edit) -> tuple[str, ...]:
-    return edit.path if edit.is_tag else tuple(part.lower() for part in edit.path)
+def _inverses(kind: Kind, edits: list[Edit]) -> list[Edit]:
+    return [edit.inverse() for edit in edits if can_be_put_back(kind, edit)]
 
 
 def _warn_of_harm_done(change: Change, retried: list[Step]) -> None:
@@ -137,26 +118,26 @@ def _harm_done(change: Change) -> str:
     return f"AWS dropped other values: {', '.join(sorted(lost))}." if lost else ""
 
 
-def can_be_put_back(kind: Kind, edit: Edit) -> bool:
-    field = field_at(kind, edit.path)
-    aws_owns = edit.path == VERSION or (edit.is_tag and is_system_tag(edit.path[1]))
-    return field is not None and field.editable and not aws_owns
+def _draft_undoing(undo: Mapping[Resource, list[Edit]], history: Mapping[str, list[Step]]) -> list[Step]:
+    """A list keeps what others have done to its other entries. Any other later edit is a refusal."""
 
-
-def _draft_undoing(done: Mapping[Resource, list[Edit]], history: Mapping[str, list[Step]]) -> list[Step]:
     def edits_for(resource: Resource) -> list[Edit]:
-        kind = Kind(resource.kind)
-        undo = missing(kind, resource.spec, [edit.inverse() for edit in done[resource]])
-        if moved := conflicts(kind, resource.spec, undo):
-            raise InvalidPatch(
-                f"It has changed again since. {describe_conflicts(kind, resource.spec, moved)}"
-            )
-        for edit in undo:
-            if since := written_since(edit, history.get(resource.arn, [])):
-                raise InvalidPatch(f"It has changed again since. {label_at(kind, edit.path)} {since}.")
-        return expand(kind, resource.spec, patch_of(undo))
+        kind, spec, steps = Kind(resource.kind), resource.spec, history.get(resource.arn, [])
+        wanted = missing(kind, spec, undo[resource])
+        if any(edit.is_template for edit in wanted):
+            halves = [*undo[resource], *(steps[0].pinned_edits if steps else ())]
+            wanted += [edit for edit in halves if edit.is_template and edit not in wanted]
+        merged, careful = rebased(kind, spec, wanted), rebased(kind, spec, wanted, yielding=True)
+        mergeable = {edit.path for edit in careful if edit.moves and edit in merged}
+        if moved := [edit for edit in conflicts(kind, spec, wanted) if edit.path not in mergeable]:
+            raise InvalidPatch(f"It has changed again since. {describe_conflicts(kind, spec, moved)}")
+        for edit in merged:
+            for entry in sorted(edited_entries(kind, edit)):
+                if since := written_since(edit, entry, steps):
+                    raise InvalidPatch(f"It has changed again since. {label_at(kind, edit.path)} {since}.")
+        return expand(kind, spec, patch_of(merged))
 
-    return drafts.draft_updates(list(done), edits_for, restoring=True)
+    return drafts.draft_updates(list(undo), edits_for, restoring=True)
 
 
 def _draft_again(change: Change, steps: list[Step]) -> list[Step]:
@@ -164,7 +145,7 @@ def _draft_again(change: Change, steps: list[Step]) -> list[Step]:
         return []
     if steps[-1].operation == Operation.CREATE:
         return _draft_create_again(steps)
-    targets = {step.resource: step.edits for step in steps if step.resource}
+    targets = {step.resource: step.edits + step.pinned_edits for step in steps if step.resource}
     if steps[0].operation == Operation.DELETE:
         return draft_deletes([resource for resource in targets if not resource.gone_at])
     again = partial(_patch_again, yielding=change.attempts[-1].is_restore)

@@ -50,11 +50,16 @@ def read_for(step: Step, facts: Facts) -> Read | StillBusy | Unread:
 
 
 def _follows_a_restore(step: Step) -> bool:
-    """Restores of one target go in order, or one could take the other's value for somebody's edit."""
-    if not step.change.is_restore or step.change.overridden_freezes:
+    """A restore that is due goes before a later one, and before a temporary change of its target.
+
+    Otherwise one could take the other's value for somebody's edit, or undo it.
+    """
+    change = step.change
+    if not (change.is_restore or change.restore_at) or change.overridden_freezes:
         return False
-    earlier = Step.objects.filter(resource=step.resource_id, arn=step.arn, change__lt=step.change_id)
-    return earlier.filter(state__in=UNSENT, change__is_restore=True, change__state__in=MOVING).exists()
+    others = Step.objects.filter(resource=step.resource_id, arn=step.arn, state__in=UNSENT)
+    restores = others.filter(change__is_restore=True, change__state__in=MOVING)
+    return (restores.filter(change__lt=change) if change.is_restore else restores).exists()
 
 
 def _still_busy(step: Step, facts: Facts, location: Location) -> StillBusy | None:

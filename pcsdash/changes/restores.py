@@ -93,7 +93,14 @@ def _stop(change: Change) -> None:
 def _start_restore(change: Change) -> Change | None:
     if not (steps := [_copy(each.step, each.edits, each.warnings) for each in undoings(change)]):
         return None
-    return _start(change, steps, f"Restore after {change}: {change.reason}", reverts=change, is_restore=True)
+    return _start(
+        change,
+        steps,
+        f"Restore after {change}: {change.reason}",
+        reverts=change,
+        is_restore=True,
+        decided_by_id=change.restore.approved_by_id,
+    )
 
 
 def _start_run(first: Change, start: datetime, restore_at: datetime) -> None:
@@ -112,6 +119,7 @@ def _start_run(first: Change, start: datetime, restore_at: datetime) -> None:
         waves.end_repeat(first, "None of its targets is left.")
         return
     opened = first.not_before or first.applied_at
+    window = first.not_after - opened if first.not_after and opened else None
     run = _start(
         first,
         steps,
@@ -119,18 +127,19 @@ def _start_run(first: Change, start: datetime, restore_at: datetime) -> None:
         repeats=first,
         restore_at=restore_at,
         not_before=start,
-        not_after=start + (first.not_after - opened) if first.not_after and opened else None,
+        not_after=start + window if window and window < restore_at - start else None,
         soak_seconds=first.soak_seconds,
         wave_wait_seconds=first.wave_wait_seconds,
     )
-    Restore.objects.create(change=run, due_at=restore_at)
+    Restore.objects.create(change=run, due_at=restore_at, approved_by_id=run.decided_by_id)
 
 
 def _copy(step: Step, edits: list[Edit], warnings: list[dict[str, str]], **notices: Any) -> Step:
     # These two were about the moment of the preview.
     lasting = [each for each in warnings if each["code"] not in ("frozen", "stale")]
     same = {"operation": step.operation, "kind": step.kind, "names": step.names, **asdict(step.subject)}
-    return Step(edit_rows=dump_edits(edits), warnings=lasting, **same, **notices)
+    pinned = step.pinned_rows if any(edit.is_template for edit in edits) else []
+    return Step(edit_rows=dump_edits(edits), pinned_rows=pinned, warnings=lasting, **same, **notices)
 
 
 def _start(origin: Change, steps: list[Step], reason: str, **fields: Any) -> Change:
@@ -139,8 +148,7 @@ def _start(origin: Change, steps: list[Step], reason: str, **fields: Any) -> Cha
         state=ChangeState.QUEUED,
         reason=reason,
         applied_at=timezone.now(),
-        **{name: getattr(origin, name) for name in inherited},
-        **fields,
+        **{name: getattr(origin, name) for name in inherited} | fields,
     )
     # By ARN, since an account can be removed and added again.
     resources = Resource.objects.only("arn", "location").in_bulk(
@@ -151,7 +159,7 @@ def _start(origin: Change, steps: list[Step], reason: str, **fields: Any) -> Cha
         step.location_id = step.resource.location_id if step.resource else None
     Step.objects.bulk_create(steps)
     # An override is for one emergency, so it covers the restore but no weekly run.
-    if change.is_restore and origin.overridden_by_id and not origin.decided_by_id and needs_approval(change):
+    if change.is_restore and origin.overridden_by_id and not change.decided_by_id and needs_approval(change):
         for name in ("overridden_by_id", "override_reason", "override_reviewed_by_id"):
             setattr(change, name, getattr(origin, name))
         change.save()
@@ -174,7 +182,8 @@ def _unrestored(change: Change, revert: Change | None) -> Iterator[Step]:
             yield step
         elif not target.gone_at:
             # Somebody may have put the values back, or set others. After a failed update they may only show.
-            edits = missing(kind, target.spec, rebased(kind, target.spec, step.edits, yielding=True))
+            fitted = rebased(kind, target.spec, step.edits + step.pinned_edits, yielding=True)
+            edits = missing(kind, target.spec, fitted)
             if edits or (step.sent_at and target.status == UPDATE_FAILED):
                 yield step
 

@@ -81,6 +81,7 @@ def facts_of(step: Step) -> Facts:
         operation=Operation(step.operation),
         kind=Kind(step.kind),
         edits=step.edits,
+        pinned=step.pinned_edits,
         now=now,
         started_at=step.started_at or now,
         phase=phase,

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from pcsdash.audit.log import transaction
 from pcsdash.audit.models import Outcome
-from pcsdash.changes import waves
+from pcsdash.changes import gates, waves
 from pcsdash.changes.decision import PAUSED, Decision, End, News, Send, Wait
 from pcsdash.changes.journal import log_step
 from pcsdash.changes.models import Gate, Step, StepState
@@ -140,6 +140,9 @@ def _end(step: Step, end: End) -> None:
     )
     if end.state == StepState.SUCCEEDED:
         log_step(step, "resource.changed", f"{step.operation.capitalize()}d {step}", diff=end.landed)
+        if step.change.repeats_id and step.change.soak_seconds:  # Only now is it known what it changed.
+            Gate.objects.filter(step=step).delete()
+            gates.add([step])
     elif end.state == StepState.UNCHANGED:
         log_step(step, "step.unchanged", f"Nothing was left to do for {step}")
     else:

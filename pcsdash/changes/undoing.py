@@ -1,19 +1,22 @@
-"""The edits that restore a temporary change, given what other changes have written to its targets."""
+"""The edits that undo a step, in a revert or a restore, given what other changes have done to its target."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from pcsdash.changes import waves
 from pcsdash.changes.decision import OUTCOME_UNKNOWN
 from pcsdash.changes.models import Change, Step, StepState
-from pcsdash.changes.replanning import can_be_put_back, later_steps, written_since
-from pcsdash.pcs.edits import Edit, applied, conflicts, load_edits
-from pcsdash.pcs.entries import list_at, rebased
+from pcsdash.pcs.edits import Edit, applied, load_edits
+from pcsdash.pcs.entries import edited_entries, rebased, without_entries
+from pcsdash.pcs.fields import VERSION, field_at, is_system_tag
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.spec import value_at
+
+_DONE = (StepState.SUCCEEDED, StepState.UNCHANGED)
 
 
 @dataclass(frozen=True)
@@ -23,72 +26,135 @@ class Undoing:
     warnings: list[dict[str, str]]  # those that were acknowledged for it
 
 
+def can_be_put_back(kind: Kind, edit: Edit) -> bool:
+    field = field_at(kind, edit.path)
+    aws_owns = edit.path == VERSION or (edit.is_tag and is_system_tag(edit.path[1]))
+    return field is not None and field.editable and not aws_owns
+
+
 def inverse_of(step: Step) -> list[Edit]:
-    """A call whose outcome is unknown may have landed. If it did not, its restore finds nothing to do."""
+    """What a restore starts from.
+
+    A call whose outcome is unknown may have landed. If it did not, its restore finds nothing to do.
+    A value that another temporary change had set already is now this step's to put back: see `past_expired`.
+    """
     doubted = load_edits(step.carried_rows) if step.error.startswith(OUTCOME_UNKNOWN) else []
     written = [*step.landed_edits, *(edit for edit in doubted if edit not in step.landed_edits)]
-    return [edit.inverse() for edit in written if edit.moves and can_be_put_back(Kind(step.kind), edit)]
+    undo = [edit.inverse() for edit in written if edit.moves]
+    if (found := _found_as_asked(step)) and _temporary_under(step).exists():
+        undo += [replace(edit, before=edit.after) for edit in found]
+    return [edit for edit in undo if can_be_put_back(Kind(step.kind), edit)]
 
 
 def undoings(change: Change) -> list[Undoing]:
-    """One for each step that wrote something."""
-    wrote = [step for step in change.steps.select_related("resource") if inverse_of(step)]
-    history = later_steps(wrote) if wrote else {}
-    return [_undoing(step, history[step.arn]) for step in wrote]
+    """For its restore: one for each step that has something to put back."""
+    undo = {step: edits for step in change.steps.select_related("resource") if (edits := inverse_of(step))}
+    history = later_steps(list(undo)) if undo else {}
+    return [past_expired(step, _still_owed(step, edits, history[step.arn])) for step, edits in undo.items()]
 
 
-def _undoing(step: Step, history: list[Step]) -> Undoing:
-    kind, target, warnings = Kind(step.kind), step.resource, step.restore_warnings
-    # Any other difference is judged on the fresh read, just before sending.
-    edits = [
-        edit
-        for edit in inverse_of(step)
-        if not (target and not conflicts(kind, target.spec, [edit]) and _was_set_again(edit, history))
-    ]
-    for earlier in _expired_under(step):
-        since = later_steps([earlier])[earlier.arn]
-        owed = [edit for edit in inverse_of(earlier) if not _was_set_again(edit, since)]
-        found = applied(kind, target.spec if target else {}, edits)
-        original = applied(kind, found, rebased(kind, found, owed, yielding=True))
-        edits = [replace(edit, after=value_at(kind, original, edit.path)) for edit in edits]
-        warnings = warnings + [each for each in earlier.restore_warnings if each not in warnings]
-    return Undoing(step, [edit for edit in edits if edit.moves], warnings)
+def past_expired(step: Step, undo: list[Edit]) -> Undoing:
+    """Go back past the temporary values that the step found, if their time is up.
 
-
-def _expired_under(step: Step) -> Iterator[Step]:
-    """The temporary steps that this one wrote over and whose time is up, the latest first.
-
-    Their restores left this step's values alone, so it has to go back to what they found.
+    Their restores left this step's values alone, so undoing it has to go back to what they found.
     """
-    expired = Step.objects.filter(
-        resource=step.resource_id,
-        arn=step.arn,
-        change__restore_at__lte=timezone.now(),
-        change__restore__kept_by=None,
-    ).order_by("-sent_at")
-    restores = Step.objects.filter(
-        change=OuterRef("change__restore__revert"),
-        arn=step.arn,
-        state__in=(StepState.SUCCEEDED, StepState.UNCHANGED),
-    )
-    while earlier := expired.filter(
-        Q(change__restore__ended_at=None) | Q(change__restore__ended_at__gt=step.sent_at),
-        ~Exists(restores.filter(ended_at__lte=step.sent_at)),
-        sent_at__lt=step.sent_at,
-    ).first():
-        yield (step := earlier)
+    kind, target, warnings = Kind(step.kind), step.resource, step.restore_warnings
+    for earlier in _expired_under(step):
+        since = [each for each in later_steps([earlier])[earlier.arn] if each != step]
+        owed = [without_entries(kind, edit, _set_again(edit, since)) for edit in inverse_of(earlier)]
+        found = applied(kind, target.spec if target else {}, undo)
+        original = applied(kind, found, rebased(kind, found, owed, yielding=True))
+        undo = [replace(edit, after=value_at(kind, original, edit.path)) for edit in undo]
+        warnings = warnings + [each for each in earlier.restore_warnings if each not in warnings]
+    return Undoing(step, [edit for edit in undo if edit.moves], warnings)
 
 
-def _was_set_again(undo: Edit, history: list[Step]) -> bool:
-    """Whether a later change asked for the same value, which no read of the target could show."""
+def later_steps(wrote: list[Step]) -> dict[str, list[Step]]:
+    """By ARN, each of these steps and then the steps that have ended on its target since."""
+    history = {step.arn: [step] for step in wrote}
+    # Undoing an outside edit only puts back what an earlier step wrote.
+    others = Step.objects.filter(arn__in=history, change__reverts_event=None)
+    others = others.filter(ended_at__gt=wrote[0].change.planned_at).select_related("change")
+    for step in others.order_by("ended_at"):
+        ours = history[step.arn][0]
+        if step.ended_at and ours.ended_at and step.ended_at > ours.ended_at:
+            history[step.arn].append(step)
+    return history
+
+
+def written_since(undo: Edit, entry: str, history: list[Step], *, or_found: bool = False) -> str:
+    """Who else has set this entry of the value, or "". It may be unchanged because they asked for the same.
+
+    With `or_found`, a step counts too if it found the value as it asked.
+    """
+    writers = [step.change_id for step in history[:1]]  # the changes whose write is not undone, oldest first
+    for step in history[1:]:
+        edits = step.landed_edits + (_found_as_asked(step) if or_found else [])
+        same_field = (each for each in edits if _field_key(each) == _field_key(undo))
+        if any(edited_entries(Kind(step.kind), each) & {entry, ""} or not entry for each in same_field):
+            undoes_last = writers and step.change.attempts[-1].reverts_id == writers[-1]
+            writers = writers[:-1] if undoes_last else [*writers, step.change_id]
+    if history and writers != [history[0].change_id]:
+        return f"was set by change {writers[-1]}" if writers else "was reverted, and then set again"
+    return ""
+
+
+def _field_key(edit: Edit) -> tuple[str, ...]:
+    return edit.path if edit.is_tag else tuple(part.lower() for part in edit.path)
+
+
+def _found_as_asked(step: Step) -> list[Edit]:
+    """The edits that the step had no need to send. A revert's and a restore's do not count."""
+    landed = {edit.path for edit in step.landed_edits}
+    unsent = [edit for edit in step.edits if edit.moves and edit.path not in landed]
+    return unsent if unsent and step.state in _DONE and not step.change.restores else []
+
+
+def _still_owed(step: Step, undo: list[Edit], history: list[Step]) -> list[Edit]:
+    """Without what a later change has set to the same value. Other differences are judged on a fresh read."""
+    if step.resource is None:
+        return undo
+    kind = Kind(step.kind)
+    unmoved = rebased(kind, step.resource.spec, undo, yielding=True)
+    return [
+        without_entries(kind, edit, _set_again(edit, history) & edited_entries(kind, possible))
+        for edit, possible in zip(undo, unmoved, strict=True)
+    ]
+
+
+def _set_again(undo: Edit, history: list[Step]) -> set[str]:
+    """The entries that a later change, whose time is not up, has asked for."""
     ours, *later = history
-    # In a list, the later changes may have been to other entries.
-    if list_at(Kind(ours.kind), undo.path):
-        return False
-    return bool(written_since(undo, [ours, *(step for step in later if not _is_over(step.change))]))
+    standing = [ours, *(step for step in later if not _is_over(step.change))]
+    entries = edited_entries(Kind(ours.kind), undo)
+    return {entry for entry in entries if written_since(undo, entry, standing, or_found=True)}
 
 
 def _is_over(change: Change) -> bool:
     """Whether it is a temporary change whose time is up, or undoes one."""
     change = change.attempts[-1].reverts or change
     return waves.restore_is_due(change) and not change.restore.kept_by_id
+
+
+def _temporary_under(step: Step) -> QuerySet[Step]:
+    """The temporary steps on its target that had not been restored when it ran, the latest first."""
+    ran_at = step.sent_at or step.ended_at
+    restored = Step.objects.filter(
+        change=OuterRef("change__restore__revert"), arn=step.arn, state__in=_DONE, ended_at__lte=ran_at
+    )
+    earlier = Step.objects.alias(ran_at=Coalesce("sent_at", "ended_at")).filter(
+        Q(sent_at__isnull=False) | Q(state=StepState.UNCHANGED),
+        Q(change__restore__ended_at=None) | Q(change__restore__ended_at__gt=ran_at),
+        ~Exists(restored),
+        resource=step.resource_id,
+        arn=step.arn,
+        ran_at__lt=ran_at,
+        change__restore_at__isnull=False,
+        change__restore__kept_by=None,
+    )
+    return earlier.order_by("-ran_at")
+
+
+def _expired_under(step: Step) -> Iterator[Step]:
+    while earlier := _temporary_under(step).filter(change__restore_at__lte=timezone.now()).first():
+        yield (step := earlier)

@@ -115,7 +115,7 @@ def finish(change: Change, state: ChangeState, user: User | None = None) -> None
         cause = f". {change.note}"
     if wrong := change.steps.filter(state__in=WENT_WRONG).first():
         cause = f" at {wrong}: {wrong.error}"
-    is_unapproved = change.state == ChangeState.AWAITING_APPROVAL
+    was_held = change.state in (ChangeState.AWAITING_APPROVAL, ChangeState.PAUSED)
     change.state, change.ended_at = state, timezone.now()
     change.save()
     was = "was " if state in (ChangeState.REJECTED, ChangeState.CANCELLED) else ""
@@ -125,7 +125,11 @@ def finish(change: Change, state: ChangeState, user: User | None = None) -> None
         Restore.objects.filter(Q(change=change) | Q(revert=change), ended_at=None).update(
             due_at=timezone.now()
         )
-        if is_unapproved or change.cancelled_by_id or state == ChangeState.FAILED:
+        if (
+            (was_held and state != ChangeState.SUCCEEDED)
+            or change.cancelled_by_id
+            or state == ChangeState.FAILED
+        ):
             end_repeat(change, "Its first run did not succeed.")
 
 
@@ -239,12 +243,16 @@ def _next_wave(change: Change, frozen: list[int]) -> tuple[int, list[Step]]:
 def _risks(step: Step, edits: list[Edit]) -> set[tuple[str, str, bool, str]]:
     """What a step tries out. A tag tries nothing, and lowering a minimum says nothing about raising one.
 
-    Nor does one AMI say anything about another. Its copies in other regions share its name.
+    Nor does one AMI or launch template say anything about another. Copies of an AMI share its name.
     """
     kind = Kind(step.kind)
 
     def image(edit: Edit) -> str:
-        return str(step.names.get(edit.after) or edit.after) if edit.path == ("amiId",) else ""
+        return (
+            str(step.names.get(edit.after) or edit.after)
+            if edit.path == ("amiId",) or edit.is_template
+            else ""
+        )
 
     return {
         (kind, ".".join(edit.path).lower(), launches_nodes(kind, [edit]), image(edit))

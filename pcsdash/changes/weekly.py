@@ -52,15 +52,16 @@ class Weekly:
     def like(cls, start: datetime, restore: datetime, time_zone: str, days: Collection[str] = ()) -> "Weekly":
         """The pattern of a first run: once a week, or starting and restored on each of `days`."""
         zone = zone_named(time_zone)
+        start = max(start, restore - timedelta(days=8))  # A zone cannot show every earlier time.
         first, last = (each.astimezone(zone).replace(tzinfo=None, microsecond=0) for each in (start, restore))
+        if last - first >= timedelta(days=7):
+            raise Invalid("A change that repeats weekly must be restored within a week of its start.")
         if unknown := sorted(set(days) - set(DAYS)):
             raise Invalid(f"{unknown[0][:20]!r} is not one of {', '.join(DAYS)}.")
         chosen = tuple(day for day in DAYS if day in days)
         starts, restores = (Moments(chosen or (DAYS[each.weekday()],), each.time()) for each in (first, last))
         if DAYS[first.weekday()] not in starts.days:
             raise Invalid(f"It first starts on a {first:%A} in {time_zone}, which is not one of its days.")
-        if last - first >= timedelta(days=7):
-            raise Invalid("A change that repeats weekly must be restored within a week of its start.")
         if (expected := next(restores.after(first))) != last:
             raise Invalid(
                 f"On those days, a run that starts on {first:%A at %H:%M} is restored on "

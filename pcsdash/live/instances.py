@@ -15,7 +15,7 @@ from pcsdash.fleet.problems import Finding, is_reconciled, reconcile
 from pcsdash.live import launches, usage
 from pcsdash.live.models import Census
 from pcsdash.pcs.facts import idle_seconds
-from pcsdash.pcs.fields import FIELDS, MINIMUM, Impact
+from pcsdash.pcs.fields import FIELDS, LAUNCH_TEMPLATE, MINIMUM, Impact
 from pcsdash.pcs.kinds import ACTIVE, SUSPENDED, UPDATE_FAILED, Kind
 from pcsdash.pcs.paths import dig
 
@@ -29,7 +29,6 @@ _MAX_LIVES = 200
 _ALIKE_SECONDS = 180
 
 _CHURNING = "NodesChurning"
-_TEMPLATE = "customLaunchTemplate"
 _RECIPE = sorted({field.path[0] for field in FIELDS if field.impact is Impact.REPLACES_NODES})
 _COLUMNS = [field.name for field in Census._meta.fields if not field.primary_key]
 
@@ -164,10 +163,10 @@ def is_outdated(instance: Instance, group: Resource, changed: dict[str, int]) ->
     stale = {name: instance.launched_at.timestamp() < when for name, when in changed.items()}
     if ami := group.spec.get("amiId"):
         stale["amiId"] = instance.ami != ami
-    template = group.spec.get(_TEMPLATE) or {}
+    template = group.spec.get(LAUNCH_TEMPLATE) or {}
     # The tags may name a template of PCS's own, and "$Latest" is no number to compare with.
     if instance.template_id == template.get("id") and str(template.get("version")).isdigit():
-        stale[_TEMPLATE] = instance.template_version != template["version"]
+        stale[LAUNCH_TEMPLATE] = instance.template_version != template["version"]
     return any(stale.values())
 
 

@@ -6,7 +6,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from pcsdash.pcs.fields import Path, label_at
+from pcsdash.pcs.fields import LAUNCH_TEMPLATE, Path, label_at
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.paths import put
 from pcsdash.pcs.spec import Spec, normalise, path_in, same, value_at
@@ -14,7 +14,7 @@ from pcsdash.pcs.spec import Spec, normalise, path_in, same, value_at
 
 @dataclass(frozen=True)
 class Edit:
-    """A leaf's old and new value, with None for absent. They are equal only if a failed update is resent."""
+    """A leaf's old and new value, with None for absent. They are equal if it is resent, or is `pinned`."""
 
     path: Path
     before: Any
@@ -27,6 +27,10 @@ class Edit:
     @property
     def is_tag(self) -> bool:
         return self.path[0] == "tags"
+
+    @property
+    def is_template(self) -> bool:
+        return self.path[0] == LAUNCH_TEMPLATE
 
     def inverse(self) -> "Edit":
         return Edit(self.path, self.after, self.before)
@@ -69,6 +73,13 @@ def applied(kind: Kind, spec: Spec, edits: Iterable[Edit]) -> Spec:
 def conflicts(kind: Kind, spec: Spec, edits: Iterable[Edit]) -> list[Edit]:
     """The edits whose `before` differs from the spec's value."""
     return [edit for edit in edits if not same(kind, edit.path, value_at(kind, spec, edit.path), edit.before)]
+
+
+def pinned(spec: Spec, edits: Iterable[Edit]) -> list[Edit]:
+    """The values that the edits rely on: a launch template's ID and version mean nothing apart."""
+    edited = {edit.path for edit in edits if edit.is_template}
+    halves = leaves(spec.get(LAUNCH_TEMPLATE) or {}, (LAUNCH_TEMPLATE,)) if edited else ()
+    return [Edit(path, value, value) for path, value in halves if path not in edited]
 
 
 def describe_conflicts(kind: Kind, spec: Spec, edits: list[Edit]) -> str:

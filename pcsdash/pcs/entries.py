@@ -5,11 +5,11 @@ the others.
 """
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from pcsdash.pcs.edits import Edit
+from pcsdash.pcs.edits import Edit, conflicts
 from pcsdash.pcs.facts import FILTER_SCRIPT_PREFIX, is_filter_script
 from pcsdash.pcs.fields import JOB_SUBMIT_PLUGINS, Field, Path, Shape, field_at
 from pcsdash.pcs.kinds import Kind
@@ -100,33 +100,68 @@ def dropped_entries(kind: Kind, edit: Edit) -> list[str]:
     ]
 
 
+def edited_entries(kind: Kind, edit: Edit) -> set[str]:
+    """The names of the entries that it adds, removes or changes. "" stands for a whole value."""
+    holder = _mergeable(kind, edit)
+    if holder and (names := _differing(holder, edit)):
+        return set(names)
+    return {""} if edit.moves else set()
+
+
+def without_entries(kind: Kind, edit: Edit, names: Collection[str]) -> Edit:
+    """The edit, leaving these of its `edited_entries` as they are."""
+    if not names:
+        return edit
+    holder = _mergeable(kind, edit)
+    if holder is None or "" in names:
+        return replace(edit, after=edit.before)
+    rest = [name for name in _differing(holder, edit) if name not in names]
+    return replace(edit, after=_with_entries(holder, edit.before, edit, rest))
+
+
 def rebased(kind: Kind, spec: Spec, edits: Iterable[Edit], *, yielding: bool = False) -> list[Edit]:
     """The same edits, made to a spec that may have changed since they were planned.
 
     A list keeps what others have done to its other entries. If somebody has changed the very value or entry
-    that an edit changes, it is replaced, or with `yielding` it is kept.
+    that an edit changes, it is replaced, or with `yielding` it is kept. A launch template's ID and version
+    are kept together.
     """
-    result = []
+    edits, result = list(edits), []
+    keeps_template = yielding and conflicts(kind, spec, [edit for edit in edits if edit.is_template])
     for edit in edits:
         now, after = value_at(kind, spec, edit.path), edit.after
-        if not any(same(kind, edit.path, now, value) for value in (edit.before, after)):
-            holder = _edited_list(kind, edit)
-            # A setting that is given several times has no single list to merge into.
-            if holder and not (holder.syntax and list in map(type, (edit.before, after, now))):
-                after = _merged(holder, edit, now, yielding)
+        if keeps_template and edit.is_template:
+            after = now
+        elif not any(same(kind, edit.path, now, value) for value in (edit.before, after)):
+            if holder := _mergeable(kind, edit, now):
+                before, current = holder.by_name(edit.before), holder.by_name(now)
+                names = _differing(holder, edit)
+                if yielding:
+                    names = [name for name in names if current.get(name) == before.get(name)]
+                after = _with_entries(holder, now, edit, names)
             elif yielding:
                 after = now
         result.append(Edit(edit.path, now, after))
     return result
 
 
-def _merged(holder: ListField, edit: Edit, now: Any, yielding: bool) -> Any:
-    before, after, current = (holder.by_name(value) for value in (edit.before, edit.after, now))
-    names = [name for name in after | before if before.get(name) != after.get(name)]
-    if yielding:
-        names = [name for name in names if current.get(name) == before.get(name)]
+def _differing(holder: ListField, edit: Edit) -> list[str]:
+    before, after = holder.by_name(edit.before), holder.by_name(edit.after)
+    return [name for name in after | before if before.get(name) != after.get(name)]
+
+
+def _with_entries(holder: ListField, value: Any, edit: Edit, names: list[str]) -> Any:
+    """The value, with these entries as the edit leaves them."""
+    after = holder.by_name(edit.after)
     add = [after[name] for name in names if name in after]
-    return holder.changed(now, add, [name for name in names if name not in after])
+    return holder.changed(value, add, [name for name in names if name not in after])
+
+
+def _mergeable(kind: Kind, edit: Edit, now: Any = None) -> ListField | None:
+    """A setting that is given several times has no single list to merge into."""
+    holder = _edited_list(kind, edit)
+    is_repeated = holder and holder.syntax and list in map(type, (edit.before, edit.after, now))
+    return None if is_repeated else holder
 
 
 def _edited_list(kind: Kind, edit: Edit) -> ListField | None:

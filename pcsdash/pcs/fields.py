@@ -202,6 +202,7 @@ STAGES: Path = ("nodeLifecycleActions", "stages")
 BOOTSTRAP_SCRIPTS: Path = (*STAGES, "nodeBootstrapped")
 SCRIPT_CACHING: Path = ("nodeLifecycleActions", "scriptCachingPolicy")
 GPU_CHECK: Path = _path(f"{_DEEP}.profile")
+LAUNCH_TEMPLATE = "customLaunchTemplate"
 QUEUE_GROUPS: Path = ("computeNodeGroupConfigurations",)
 
 _BY_KIND = {kind: {field.path: field for field in FIELDS if field.kind == kind} for kind in Kind}

@@ -4,6 +4,7 @@ import pytest
 from django.utils import timezone
 
 from tests.support.changes import Desk
+from tests.support.restores import scaling
 
 
 @pytest.fixture
@@ -56,3 +57,22 @@ def freeze(api_for, admin, clock):
         return made.json()
 
     return add
+
+
+@pytest.fixture
+def groups(sandbox, cluster, sync):
+    arns = [sandbox.add_node_group(cluster, name, scalingConfiguration=scaling(1, 8)) for name in "ab"]
+    sync()
+    return arns
+
+
+@pytest.fixture
+def sizes(sandbox, groups, work):
+    """Each group's minimum and maximum, once the worker has done all that it can."""
+
+    def now():
+        work()
+        found = (sandbox.document(arn)["scalingConfiguration"] for arn in groups)
+        return [(each["minInstanceCount"], each["maxInstanceCount"]) for each in found]
+
+    return now

@@ -178,6 +178,12 @@ def test_a_blocked_cluster_does_not_halt_the_fixing_of_the_rest(add, api, fleet,
     assert [call.arn for call in sandbox.writes] == [fleet["dev"]]
 
 
+def test_baselines_that_want_different_entries_of_one_list_agree(add, api, fleet):
+    add(name="Ansys", patch=settings_patch(Licenses={"add": ["ansys:5"]}))
+    url = add(patch=settings_patch(Licenses={"add": ["matlab:5"]}))
+    assert {step["state"] for step in api.post(f"{url}/mend").json()["steps"]} == {"pending"}
+
+
 @pytest.mark.parametrize(
     ("other", "is_opposed"),
     [

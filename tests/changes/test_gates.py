@@ -8,11 +8,11 @@ from django.utils import timezone
 from pcsdash.access.models import Account
 from pcsdash.alerts.messages import TOPICS, messages_for
 from pcsdash.audit.models import Event
-from pcsdash.changes.models import Step
+from pcsdash.changes.models import Change, Step
 from pcsdash.fleet.models import Evidence, Resource
 from pcsdash.live import surveys
 from pcsdash.live.models import Survey, Topic
-from pcsdash.sandbox.catalogue import AMI, BROKEN_AMI
+from pcsdash.sandbox.catalogue import AMI, BROKEN_AMI, LAUNCH_TEMPLATES
 from tests.support.changes import FILTER_ON, states
 from tests.support.gates import poll
 from tests.support.pages import words
@@ -233,3 +233,42 @@ def test_the_scaling_log_decides_without_the_soak(desk, groups, sandbox, follow,
     change = follow(desk.run(arn, {"scalingConfiguration": {"minInstanceCount": 3}}, soak_seconds=SOAK))
     gate = change["steps"][0]["gate"]
     assert (gate["state"], seen in gate["detail"]) == (state, True)
+
+
+def test_a_retry_keeps_the_gate(desk, groups, sandbox):
+    targets = groups(3)
+    sandbox.inject("denied", "UpdateComputeNodeGroup", times=1)
+    retry = desk.carry_out(desk.do("retry", desk.run(targets, BROKEN, soak_seconds=SOAK), 201))
+    assert (retry["soak_seconds"], states(retry)) == (SOAK, ["succeeded", "pending", "pending"])
+
+
+def test_nodes_of_another_launch_template_prove_nothing(desk, groups, sandbox, follow, age, sync):
+    targets, other = groups(), list(LAUNCH_TEMPLATES)[1]
+    change = desk.run(targets, {"customLaunchTemplate": {"version": "2"}}, soak_seconds=SOAK)
+    sandbox.edit(targets[0], customLaunchTemplate={"id": other, "version": "2"})
+    sandbox.replace_nodes(targets[0])
+    sync(full=True)
+    age(SOAK + 5)
+    assert gates(follow(change, 2)) == ["unproven", None]
+
+
+def test_each_template_version_has_its_own_canary(desk, groups):
+    patches = {
+        arn: {"customLaunchTemplate": {"version": version}}
+        for arn, version in zip(groups(4), "2333", strict=True)
+    }
+    change = desk.api.post("changes", {"patches": patches, "reason": "A new template"}).json()
+    done = desk.follow(desk.do("apply", change, acknowledge=True, wave_size=5))
+    assert [step["wave"] for step in done["steps"]] == [0, 1, 2, 2]
+
+
+def test_a_weekly_run_is_gated_if_it_finds_a_lower_minimum(desk, groups, sandbox, clock, work):
+    targets, weekly = groups(scaling=(4, 8)), {"restore_at": clock(hours=12), "repeat": {"time_zone": "UTC"}}
+    first = desk.run(targets, {"scalingConfiguration": {"minInstanceCount": 2}}, soak_seconds=SOAK, **weekly)
+    assert gates(first) == [None, None]
+    clock.skip(hours=13)
+    work()
+    sandbox.edit(targets[0], scaling=(0, 8))
+    clock.skip(days=6, hours=12)
+    work()
+    assert gates(desk.follow({"id": Change.objects.get(repeats=first["id"]).pk})) == ["waiting", None]

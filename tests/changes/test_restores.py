@@ -4,41 +4,12 @@ from pcsdash.access.models import Account, Grant
 from pcsdash.audit.models import Event
 from pcsdash.changes import steps, waves
 from pcsdash.changes.models import Change, Step
-from pcsdash.fleet.models import Problem
 from tests.support.changes import Desk, only_step, settings_patch, states
-
-NIGHT = {"scalingConfiguration": {"minInstanceCount": 0, "maxInstanceCount": 0}}
-
-
-def scaling(minimum, maximum):
-    return {"minInstanceCount": minimum, "maxInstanceCount": maximum}
-
-
-@pytest.fixture
-def groups(sandbox, cluster, sync):
-    arns = [sandbox.add_node_group(cluster, name, scalingConfiguration=scaling(1, 8)) for name in "ab"]
-    sync()
-    return arns
-
-
-@pytest.fixture
-def sizes(sandbox, groups, work):
-    """Each group's minimum and maximum, once the worker has done all that it can."""
-
-    def now():
-        work()
-        found = (sandbox.document(arn)["scalingConfiguration"] for arn in groups)
-        return [(each["minInstanceCount"], each["maxInstanceCount"]) for each in found]
-
-    return now
+from tests.support.restores import NIGHT, maximum, problems, scaling
 
 
 def restore_of(desk, change):
     return desk.follow({"id": desk.follow(change)["restore"]["revert_id"]})
-
-
-def problems():
-    return [each.message for each in Problem.objects.open().filter(code="RestoreFailed")]
 
 
 def coming(desk):
@@ -174,10 +145,6 @@ def test_a_value_that_a_later_change_set_again_is_kept(desk, groups, sizes, cloc
     assert (sizes()[0], problems(), coming(desk)) == ((0, 0), [], [])
 
 
-def maximum(count):
-    return {"scalingConfiguration": {"maxInstanceCount": count}}
-
-
 @pytest.mark.parametrize(
     ("hours", "expected"),
     [((1, 2), [2, 8]), ((2, 1), [4, 8]), ((1, 1), [8]), ((3, 1, 2), [1, 4, 8]), ((1, 2, 3), [1, 1, 8])],
@@ -271,3 +238,74 @@ def test_a_change_that_was_restored_here_overlaps_no_later_one(desk, groups, siz
     desk.run(groups[1], maximum(2), restore_at=clock(hours=1))
     clock.skip(hours=1)
     assert sizes()[1] == (1, 4)
+
+
+def test_a_retry_of_a_discarded_retry_is_still_temporary(desk, groups, sizes, clock, sandbox):
+    sandbox.inject("denied", "UpdateComputeNodeGroup", times=1)
+    discarded = desk.do("retry", desk.run(groups, NIGHT, restore_at=clock(hours=12)), 201)
+    desk.do("cancel", discarded)
+    desk.carry_out(desk.do("retry", discarded, 201))
+    assert sizes() == [(0, 0)] * 2
+    clock.skip(hours=13)
+    assert sizes() == [(1, 8)] * 2
+
+
+def test_keeping_the_values_cancels_a_retry_of_the_restore(desk, groups, sizes, clock, sandbox):
+    change = desk.run(groups[0], NIGHT, restore_at=clock(hours=1))
+    sandbox.inject("denied", "UpdateComputeNodeGroup", times=1)
+    clock.skip(hours=1)
+    sizes()
+    retry = desk.do("retry", restore_of(desk, change), 201)
+    desk.do("apply", retry, acknowledge=True, not_before=clock(hours=1))
+    desk.do("keep", change)
+    clock.skip(hours=2)
+    assert (sizes()[0], desk.follow(retry)["state"]) == ((0, 0), "cancelled")
+
+
+def test_a_restore_keeps_its_approval_when_the_window_closes(
+    desk, groups, sizes, clock, api_for, second_operator, work
+):
+    Account.objects.update(require_approval=True)
+    pace = {"not_after": clock(hours=1), "wave_wait_seconds": 7200}
+    change = desk.start(groups, NIGHT, restore_at=clock(hours=12), **pace)
+    Desk(api_for(second_operator), work).do("approve", change)
+    assert sizes() == [(0, 0), (1, 8)]
+    clock.skip(hours=3)
+    sizes()
+    assert desk.do("resume", change)["state"] == "awaiting_approval"
+    clock.skip(hours=10)
+    assert (sizes(), problems()) == ([(1, 8)] * 2, [])
+
+
+def test_a_first_run_that_stays_paused_does_not_repeat(desk, groups, sizes, clock):
+    change = desk.run(
+        groups, NIGHT, restore_at=clock(hours=12), repeat={"time_zone": "UTC"}, wave_wait_seconds=60
+    )
+    desk.do("pause", change)
+    clock.skip(hours=13)
+    sizes()
+    clock.skip(days=6, hours=12)
+    assert (sizes(), Change.objects.filter(repeats=change["id"]).exists()) == ([(1, 8)] * 2, False)
+
+
+def test_a_window_with_no_real_end_repeats(desk, groups, sizes, clock):
+    weekly = {"restore_at": clock(hours=12), "repeat": {"time_zone": "UTC"}}
+    desk.run(groups, NIGHT, not_after="9999-12-31T00:00:00Z", **weekly)
+    clock.skip(hours=13)
+    sizes()
+    clock.skip(days=6, hours=12)
+    assert sizes() == [(0, 0)] * 2
+
+
+@pytest.mark.parametrize(
+    ("window", "cause"),
+    [
+        ({"not_before": "0001-01-01T00:00:00+14:00"}, "years 1 to 9999"),
+        ({"not_after": "9999-12-31T23:59:59-12:00"}, "years 1 to 9999"),
+        ({"not_before": "0001-01-01T00:00:00Z"}, "within a week"),
+    ],
+)
+def test_a_time_at_the_calendars_edge_is_refused(desk, groups, clock, window, cause):
+    weekly = {"restore_at": clock(hours=2), "repeat": {"time_zone": "America/New_York"}}
+    refused = desk.do("apply", desk.plan(groups, NIGHT), 422, acknowledge=True, **weekly, **window)
+    assert cause in refused["detail"]

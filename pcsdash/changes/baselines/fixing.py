@@ -99,11 +99,13 @@ def _blockage(situation: Situation) -> str:
 
 
 def _contradiction(baseline: Baseline, resource: Resource, spec: Spec, edits: list[Edit]) -> str:
-    """Name the other baselines that select this resource and would change the same values again."""
+    """Name the other baselines that select this resource and would undo these edits."""
     kind, paths, opposed = Kind(resource.kind), {edit.path for edit in edits}, []
+    fixed = applied(kind, spec, edits)
     for rival in baseline.rivals:
         with suppress(InvalidPatch):
-            again = expand(kind, applied(kind, spec, edits), rival.patch)
+            both = applied(kind, fixed, expand(kind, fixed, rival.patch))
+            again = expand(kind, both, baseline.patch)
             if any(edit.path in paths for edit in again) and selected(rival).filter(pk=resource.pk).exists():
                 opposed.append(f"Fixing it would conflict with the {rival}, which selects it too.")
     return " ".join(opposed)

@@ -95,6 +95,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="step",
+            name="pinned_rows",
+            field=models.JSONField(default=list),
+        ),
+        migrations.AddField(
+            model_name="step",
             name="restore_refusal",
             field=models.TextField(blank=True),
         ),
@@ -250,6 +255,15 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("ended_at", models.DateTimeField(null=True)),
+                (
+                    "approved_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
                 (
                     "kept_by",
                     models.ForeignKey(

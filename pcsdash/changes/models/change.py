@@ -138,6 +138,7 @@ class Step(Leased):
     name = models.CharField(max_length=128)
 
     edit_rows = models.JSONField(default=list)
+    pinned_rows = models.JSONField(default=list)  # see `edits.pinned`
     warnings = models.JSONField(default=list)  # [{code, message, subject}]
     impacts = models.JSONField(default=list)  # likewise
     names = models.JSONField(default=dict)  # of the AMIs in its diff, by ID
@@ -192,6 +193,10 @@ class Step(Leased):
     @property
     def edits(self) -> list[Edit]:
         return load_edits(self.edit_rows)
+
+    @property
+    def pinned_edits(self) -> list[Edit]:
+        return load_edits(self.pinned_rows)
 
     @property
     def landed_edits(self) -> list[Edit]:

@@ -20,6 +20,8 @@ class Restore(Leased):
 
     change = models.OneToOneField(Change, models.CASCADE, primary_key=True, related_name="restore")
     revert = models.ForeignKey(Change, models.PROTECT, null=True, related_name="+")  # made when it is due
+    # The change loses its approver if its window closes, but what it has sent must still be undone.
+    approved_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     kept_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")  # who cancelled it
     ended_at = models.DateTimeField(null=True)
 

@@ -13,7 +13,8 @@ from pcsdash.access.models import Account, Role, User
 from pcsdash.access.scope import accounts_of, scoped
 from pcsdash.audit.models import Event
 from pcsdash.changes.models import Change
-from pcsdash.changes.replanning import can_be_put_back, plan_outside_revert
+from pcsdash.changes.replanning import plan_outside_revert
+from pcsdash.changes.undoing import can_be_put_back
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.edits import load_edits
 from pcsdash.pcs.kinds import Kind
