@@ -66,6 +66,14 @@ FORMS = {
     "scontrol": "Prolog[0]   = /opt/Prolog.sh\nSchedulerParameters = bf_window=1440,defer\n"
     "KillWait    = 60 sec\nLicenses    = (null)\nTaskPluginParam = (null type)",
     "whole file": WHOLE_FILE,
+    "whole file with an empty value": f"{WHOLE_FILE}Epilog=\nPrologFlags= # none",
+    "scontrol with an empty value": f"PriorityFlags           = \n{CLEAN}",
+    "prompts": f"[ec2-user@ip-10-0-0-1 ~]$ grep = slurm.conf\n{CLEAN}root@head:/etc# ",
+    "prompt and command": f"[a@head ~]$ aws pcs update-cluster --slurm-configuration '{SHORTHAND}' # it's $X",
+    "prompt and reply": f"ana@head:~$ aws pcs get-cluster --cluster-identifier a\n{REPLY}",
+    "other variables": f"aws pcs update-cluster --region $R --slurm-configuration \"a=${{A}},\"'{SHORTHAND}'",
+    "comments that name a syntax": CLEAN.replace("\n", " # --slurm-configuration, see $ scontrol show\n"),
+    "YAML with such comments": YAML.replace("\n", " # parameter_name = x\n"),
     "clean": CLEAN,
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "carriage returns": CLEAN.replace("\n", "\r"),
@@ -132,6 +140,18 @@ def test_gres_lines_and_json_give_the_same_records():
         ("Prolog='/a'b", 1, "after the quoted value"),
         ("KillWait=1\nProlog= # later", 2, "no value"),
         ("Prolog= Epilog=/e", 1, "no value before Epilog"),
+        ("SchedulerParameters= SlurmUser=slurm", 1, "no value before SlurmUser"),
+        ("Prolog= BrandNew=1", 1, "no value before BrandNew"),
+        *(
+            (f'aws pcs update-cluster --slurm-configuration "{text}"', 1, "only the shell can work out")
+            for variable in ("$WAIT", "${WAIT}", "1$(cat wait)", "`cat wait`")
+            for text in (
+                variable,
+                SHORTHAND.replace('"60"', variable).replace('"', ""),
+                json.dumps(CONFIGURATION).replace('"60"', f'"{variable}"').replace('"', '\\"'),
+            )
+            if text != "1$(cat wait)"
+        ),
         ("SchedulerParameters=bf_window=1, bf_interval=2", 1, "no spaces"),
         ("\nPartitionName=gpu MaxTime=1", 2, "queue settings"),
         ("KillWait    = 2 min", 1, "expected Name=Value"),
@@ -157,6 +177,86 @@ def test_gres_lines_and_json_give_the_same_records():
 def test_anything_else_names_its_line(text, line, cause):
     with pytest.raises(PasteError, match=f"^Line {line}: .*{cause}"):
         parse_settings(text, Scope.CLUSTER)
+
+
+def queues_in_code(*names):
+    """Terraform and CloudFormation for these queues. Only the last has settings."""
+    hcl = "".join(
+        f'resource "awscc_pcs_queue" "{n}" {{\nname = "{n}"\ncluster_id = var.id\n}}\n' for n in names
+    )
+    entry = '{ parameter_name = "MaxTime", parameter_value = "5" }'
+    yaml = "".join(
+        f"  {n}:\n    Type: AWS::PCS::Queue\n    Properties:\n      Name: {n}\n      ClusterId: !Ref Id\n"
+        for n in names
+    )
+    return [
+        f'{hcl[:-2]}tags = {{ Name = "batch" }}\n'
+        f"slurm_configuration = {{ slurm_custom_settings = [{entry}] }}\n}}",
+        f"Resources:\n{yaml}      SlurmConfiguration:\n"
+        "        SlurmCustomSettings: [{ParameterName: MaxTime, ParameterValue: 5}]",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        *((text, "the queue batch has no slurmCustomSettings") for text in queues_in_code("batch", "debug")),
+        *((text, "second queue, among long and debug") for text in queues_in_code("long", "debug")),
+        ("PartitionName=batch AllowAccounts= State=UP MaxTime=3", "AllowAccounts has no value before State"),
+    ],
+)
+def test_a_queue_never_gets_a_value_that_is_not_its_own(text, cause):
+    with pytest.raises(PasteError, match=cause):
+        read_paste(text, Scope.QUEUE, "batch")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *queues_in_code("debug"),
+        *queues_in_code("debug", "batch"),
+        "PartitionName=batch Nodes=a MaxTime=5 # TotalNodes=4, was MaxTime=30",
+        "PartitionName=batch Nodes=a\nMaxTime=5",
+        "[ec2-user@ip-10-0-0-1 ~]$ scontrol show partition batch\n"
+        "PartitionName=batch\n   MaxTime=5 # was MaxTime=30\n   State=UP TotalCPUs=8",
+    ],
+)
+def test_a_queue_gets_its_own_settings(text):
+    assert read_paste(text, Scope.QUEUE, "batch").settings == {"MaxTime": "5"}
+
+
+def test_the_clusters_lines_beside_a_partition_are_left_out():
+    text = (
+        "PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\nPartitionName=batch Nodes=a PreemptMode=OFF"
+    )
+    paste = read_paste(text, Scope.QUEUE, "batch")
+    assert (paste.settings, set(paste.left_out)) == ({"PreemptMode": "OFF"}, {"the cluster's settings"})
+
+
+def test_job_defaults_are_read_as_the_settings_that_they_hold():
+    assert parse_settings("JobDefaults             = DefCpuPerGPU=4", Scope.CLUSTER) == {"DefCpuPerGPU": "4"}
+    text = "PartitionName=batch\n   TotalCPUs=8\n   JobDefaults=DefCpuPerGPU=4,DefMemPerGPU=9"
+    assert read_paste(text, Scope.QUEUE).left_out == ["TotalCPUs", "DefCpuPerGPU", "DefMemPerGPU"]
+
+
+def test_several_nodes_of_a_group_are_read_only_if_they_agree():
+    text = "".join(f"NodeName=compute-{n}\n   CPUAlloc={n} RealMemory=7000\n\n" for n in (1, 2))
+    assert read_paste(text, Scope.NODE_GROUP, "compute").settings == {"RealMemory": "7000"}
+    for other in (
+        text.replace("7000", "8000", 1),
+        "NodeName=compute-1\nNodeName=DEFAULT Weight=2\nNodeName=compute-2",
+    ):
+        with pytest.raises(PasteError, match="second NodeName"):
+            read_paste(other, Scope.NODE_GROUP, "compute")
+
+
+@pytest.mark.parametrize("quoted", ["'{}'", '"{}"'])
+def test_a_dollar_that_the_shell_leaves_is_text(quoted):
+    dollar = "$" if quoted[0] == "'" else "\\$"
+    value = quoted.format(f"slurmCustomSettings=[{{parameterName=QOS,parameterValue={dollar}QOS}}]")
+    assert parse_settings(f"aws pcs update-queue --slurm-configuration {value}", Scope.QUEUE) == {
+        "QOS": "$QOS"
+    }
 
 
 def test_two_partitions_are_never_merged():
@@ -195,6 +295,10 @@ def test_shorthand_gives_gres_records():
     "text",
     [
         "StoragePass=made-up-word\nPurgeJobAfter=6month",
+        "StoragePass=\nmadeup\nPurgeJobAfter=6month",
+        "StoragePass=\nPurgeJobAfter=6month",
+        "JobCompPass = \n\n  madeup==\nPurgeJobAfter=6month",
+        "StoragePass=wrapped-\nmadeup\nPurgeJobAfter=6month",
         "PurgeJobAfter=6month storagepass = 'made up=word",
         "- {ParameterValue: made-up, ParameterName: StoragePass}\n"
         "- {ParameterName: PurgeJobAfter, ParameterValue: 6month}",

@@ -18,6 +18,10 @@ MOST_SETTINGS = 500
 _INVISIBLE = "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060"
 # Comments, and the code fences of a chat message or a ticket.
 _COMMENT = re.compile(r"\s*(#.*|//.*|```\w*\s*)")
+# A shell's prompt, such as `[ana@head ~]$`, `ana@head:~$` or `$`.
+_PROMPT = re.compile(
+    r"\s*+(?:\(\S+\) )?(?:(?:\[[\w.-]++@[^]]*+]|[\w.-]++@[^\s$#]++|\w*sh-[0-9.]++)[$#]|\$)(?: |\Z)"
+)
 
 
 @dataclass
@@ -82,6 +86,14 @@ def _record(line: int, pairs: list[tuple[str, str]]) -> dict[str, str]:
     return dict(pairs)
 
 
+def _without_prompt(line: str) -> str:
+    """A command that holds settings stays. Any other only printed the lines below it."""
+    if not (prompt := _PROMPT.match(line)):
+        return line
+    command = line[prompt.end() :]
+    return command if re.search(r"\A\w++=|aws pcs (create|update)-|--slurm-conf|\\\s*+\Z", command) else ""
+
+
 def _entries(text: str, scope: Scope, resource_name: str) -> list[Entry]:
     if len(text) > LONGEST_PASTE:
         raise PasteError(1, f"a paste takes at most {LONGEST_PASTE:,} characters.")
@@ -90,7 +102,7 @@ def _entries(text: str, scope: Scope, resource_name: str) -> list[Entry]:
         if re.search("[\x00\ufffd]", line):
             raise PasteError(number, "this text was read in the wrong encoding. Save it as UTF-8.")
     # Comments are blanked, not dropped, so that errors give the right line number.
-    lines = ["" if _COMMENT.fullmatch(line) else line for line in lines]
+    lines = ["" if _COMMENT.fullmatch(line) else _without_prompt(line) for line in lines]
     joined = "\n".join(lines)
     if not joined.strip():
         raise PasteError(1, "there are no settings here. Paste Name=Value lines, or the AWS CLI's JSON.")

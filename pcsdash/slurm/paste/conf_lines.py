@@ -1,6 +1,7 @@
 """Read Name=Value lines: a few of them, a whole file such as slurm.conf, or scontrol's output."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -36,6 +37,7 @@ class _Line:
     first_name: str
     pairs: list[tuple[str, str]] = field(default_factory=list)
     fault: PasteError | None = None  # It counts only if the line is wanted.
+    empty: str = ""  # a name with no value, which in a whole file is not set
     indented: bool = False
     subject: tuple[str, str] | None = None  # such as ("PartitionName", "gpu")
 
@@ -48,14 +50,17 @@ def read(lines: list[str], scope: Scope, resource_name: str = "") -> list[Entry]
     is_file = is_file and not is_printed
     _extend_subjects(parsed, scope, is_file)
     about_nodes = scope in (Scope.QUEUE, Scope.NODE_GROUP)
+    has_subjects = any(line.subject for line in parsed) and not is_printed
     own, left_out = [], []
     for line in parsed:
         if line.subject and scope not in _SUBJECTS[line.subject[0].lower()]:
             left_out.append(f"the {line.subject[0]} lines")
-        elif is_file and not line.subject and (about_nodes or not _is_wanted(line, scope)):
-            left_out += (
-                ["the cluster's settings"] if about_nodes else [n for n, _ in line.pairs] or [line.first_name]
-            )
+        elif about_nodes and not line.subject and (is_file or (has_subjects and _is_the_clusters(line))):
+            left_out.append("the cluster's settings")
+        elif is_file and not line.subject and not _is_wanted(line, scope):
+            # A line that cannot be read may be the rest of a password.
+            is_safe = _is_slurms(line.first_name)
+            left_out += [n for n, _ in line.pairs] or [line.first_name if is_safe else f"line {line.number}"]
         else:
             own.append(line)
     if not own and (other := next((line for line in parsed if line.subject), None)) and not is_file:
@@ -67,6 +72,17 @@ def read(lines: list[str], scope: Scope, resource_name: str = "") -> list[Entry]
     return [*entries, Entry(1, [], left_out)]
 
 
+def _is_slurms(name: str) -> bool:
+    return name.lower() == "include" or is_unlisted(name) or any(lookup(scope, name) for scope in Scope)
+
+
+def _is_the_clusters(line: _Line) -> bool:
+    names = [name for name, _ in line.pairs] or [line.first_name]
+    return all(
+        lookup(Scope.CLUSTER, name) or is_unlisted(name) or name.lower() == "include" for name in names
+    )
+
+
 def _is_wanted(line: _Line, scope: Scope) -> bool:
     names = [line.first_name, *(name for name, _ in line.pairs)]
     return any(lookup(scope, name) or passwords.password_in(name) for name in names)
@@ -75,6 +91,8 @@ def _is_wanted(line: _Line, scope: Scope) -> bool:
 def _entry(line: _Line, scope: Scope, known_only: bool) -> Entry:
     if line.fault:
         raise line.fault
+    if line.empty and not known_only:
+        raise PasteError(line.number, f"{line.empty} has no value.")
     entry = Entry(line.number, [])
     for name, value in line.pairs:
         is_known = lookup(scope, name) or passwords.password_in(name, value)
@@ -104,7 +122,7 @@ def _for_one(lines: list[_Line], scope: Scope, resource_name: str) -> list[_Line
     # PCS names a group's nodes after it, as in compute-[1-4].
     suffix = "" if scope is Scope.QUEUE else r"(-?(\[.*\]|[0-9]+))?"
     named = [name for name in firsts if re.fullmatch(re.escape(resource_name) + suffix, name)]
-    if len(firsts) > 1 and len(named) != 1:
+    if len(firsts) > 1 and not _agree(lines, named, scope):
         second = list(firsts.values())[1]
         assert second.subject
         raise which_one(second.number, second.subject[0], firsts)
@@ -121,16 +139,33 @@ def _for_one(lines: list[_Line], scope: Scope, resource_name: str) -> list[_Line
     return [*reversed(defaults), *own]
 
 
+def _agree(lines: list[_Line], subjects: list[str], scope: Scope) -> bool:
+    """Whether there are such subjects, and all have the same settings and follow the same DEFAULT lines."""
+    settings: defaultdict[str, set[tuple[int, str, str]]] = defaultdict(set)
+    defaults = 0
+    for line in lines:
+        if line.subject:
+            defaults += line.subject[1].upper() == "DEFAULT"
+            known = [(name.lower(), value) for name, value in line.pairs if lookup(scope, name)]
+            settings[line.subject[1]] |= {(defaults, *pair) for pair in [("", ""), *known]}
+    return len({frozenset(settings[subject]) for subject in subjects}) == 1
+
+
 def _parsed(lines: list[str], scope: Scope) -> Iterator[_Line]:
     has_records = scontrol.has_records(lines)
     in_listing = any(
         line.startswith(("Configuration data as of", "SLURM_CONF ", "BOOT_TIME ")) for line in lines
     )
-    for number, text in _joined(lines):
-        text = passwords.hidden(text)
+    awaits_password = False
+    for number, typed in _joined(lines):
+        text = passwords.hidden(typed)
         if not text.strip() or scontrol.is_heading(text):
             continue
-        line = _Line(number, re.findall(r"\w*", text.lstrip())[0][:60] or f"line {number}")
+        line = _Line(number, re.findall(r"\w*", text.lstrip())[0][:60])
+        is_password = awaits_password and not _is_slurms(line.first_name)
+        awaits_password = not is_password and text != typed and typed.rstrip(" \t\"'").endswith("=")
+        if is_password:
+            continue
         line.indented = text[0].isspace() or has_records
         try:
             if pair := scontrol.config_pair(text, scope, in_listing=in_listing):
@@ -139,6 +174,7 @@ def _parsed(lines: list[str], scope: Scope) -> Iterator[_Line]:
                 line.pairs = scontrol.record_pairs(text)
             else:
                 line.pairs += _pairs(text.strip(), number, scope)
+                line.empty = next((name for name, value in line.pairs if not value), "")
         except PasteError as fault:
             line.fault = fault
         for name, value in line.pairs:
@@ -148,7 +184,7 @@ def _parsed(lines: list[str], scope: Scope) -> Iterator[_Line]:
                 line.subject = (name, value)
         line.pairs = [
             ("Features" if name.lower() == "feature" else name, value)
-            for name, value in line.pairs
+            for name, value in scontrol.unbundled(line.pairs)
             if name.lower() not in _SUBJECTS
         ]
         yield line
@@ -176,7 +212,8 @@ def _pairs(text: str, line: int, scope: Scope) -> Iterator[tuple[str, str]]:
             shown = "this" if passwords.may_hold_password(text) else repr(rest)
             raise PasteError(line, f"expected Name=Value, not {shown}. Put a value with spaces in quotes.")
         following = _NAME.match(text, match.end())
-        if match[2] and following and lookup(scope, following[1]):
+        takes_options = not lookup(scope, match[1]) or re.search("param|tres", match[1], re.IGNORECASE)
+        if match[2] and following and (_is_slurms(following[1]) or not takes_options):
             raise PasteError(line, f"{match[1]} has no value before {following[1]}.")
         value, at = _value(text, match.end(), match[1], line)
         yield match[1], value
@@ -197,6 +234,4 @@ def _value(text: str, start: int, name: str, line: int) -> tuple[str, int]:
         # Otherwise "a=1, b=2" would silently become two settings.
         if value.endswith((",", ";")):
             raise PasteError(line, f"{name} ends in {value[-1]!r}. Write a list on one line, with no spaces.")
-    if not value:
-        raise PasteError(line, f"{name} has no value.")
     return value, end

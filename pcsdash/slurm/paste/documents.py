@@ -49,12 +49,12 @@ class Document:
     content: object  # of Object, Computed, list, str and None
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Found:
     line: int
     resource: str  # Empty if the document does not say.
     name: str
-    items: object
+    items: object = None  # None for a resource that has no such list
 
 
 def entries_in(document: Document, scope: Scope, resource_name: str = "") -> list[Entry]:
@@ -84,42 +84,59 @@ def _list_in(document: Object, scope: Scope, resource_name: str) -> tuple[int, o
     resource, list_name = _PLACES[scope]
     if document.get("parameterName") is not None:
         return document.line, [document]
-    everywhere = list(_search(document, list_name))
-    found = [each for each in everywhere if each.resource in ("", resource)]
-    if everywhere and not found:
-        raise PasteError(everywhere[0].line, f"this describes a {everywhere[0].resource}, not a {resource}.")
+    everywhere = list(_search(document, list_name, resource_name))
+    lists = [each for each in everywhere if each.items is not None]
+    # A resource with no list counts once another's list could be taken for its own.
+    rivals = everywhere if any(each.resource == resource for each in lists) else lists
+    found = [each for each in rivals if each.resource in ("", resource)]
+    if lists and not found:
+        raise PasteError(lists[0].line, f"this describes a {lists[0].resource}, not a {resource}.")
     if len(found) > 1:
         named = [each for each in found if each.name == resource_name]
         if len(named) != 1:
             raise which_one(found[1].line, resource, [each.name or "one with no name" for each in found])
+        if named[0].items is None:
+            raise PasteError(named[0].line, f"the {resource} {resource_name} has no {list_name} here.")
         found = named
     return (found[0].line, found[0].items) if found else (document.line, None)
 
 
-def _search(document: Object, list_name: str) -> Iterator[_Found]:
-    pending: list[tuple[object, str, str]] = [(document, "", "")]
+def _search(document: Object, list_name: str, resource_name: str) -> Iterator[_Found]:
+    """Each resource and each list. A resource's list is filled in after the resource is yielded."""
+    pending: list[tuple[object, str, str, _Found | None]] = [(document, "", "", None)]
     seen = set()  # YAML's aliases can repeat one object any number of times.
     while pending:
-        value, resource, name = pending.pop()
+        value, resource, name, owner = pending.pop()
         if id(value) in seen:
             continue
         seen.add(id(value))
         if isinstance(value, list):
-            pending += [(item, resource, name) for item in reversed(value)]
+            pending += [(item, resource, name, owner) for item in reversed(value)]
         elif isinstance(value, Object):
             texts = {_folded(key): text for key, text in value.members if isinstance(text, str)}
             resource = _RESOURCES.get(texts.get("type", "").lower(), resource)
             name = texts.get("name", name)
+            keys = {_folded(key) for key, _ in value.members}
+            is_resource = (
+                keys & {"clusterid", "scheduler", "slurmconfiguration"} or texts.get("name") == resource_name
+            )
+            if resource and is_resource and not (owner and owner.resource == resource):
+                yield (owner := _Found(value.line, resource, name))
             if (items := value.get(list_name)) is not None:
-                yield _Found(value.line, resource, name, items)
+                if owner and owner.items is None and owner.resource == resource:
+                    owner.line, owner.items = value.line, items
+                else:
+                    yield _Found(value.line, resource, name, items)
             for key, inner in reversed(value.members):
-                pending.append((inner, _RESOURCES.get(_folded(key), resource), name))
+                pending.append((inner, _RESOURCES.get(_folded(key), resource), name, owner))
 
 
 def _setting(item: Object) -> Entry:
     name, value = item.get("parameterName"), item.get("parameterValue")
     if isinstance(name, str) and passwords.password_in(name):
         value = passwords.HIDDEN
+    if isinstance(name, Computed):
+        raise _computed(item.line, "the name of this setting", name)
     if isinstance(name, str) and isinstance(value, Computed):
         raise _computed(item.line, f"the value of {name[:60]}", value)
     if not isinstance(name, str) or not name.strip() or not isinstance(value, str) or len(item.members) > 2:

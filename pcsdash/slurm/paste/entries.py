@@ -1,5 +1,6 @@
 """What every paste reader produces: entries, or an error with a line number."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -18,6 +19,11 @@ class Entry:
 class PasteError(ValueError):
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(f"Line {line}: {cause}")
+
+
+def uncommented(text: str) -> str:
+    """The text from which to tell a syntax: a comment may mention any other."""
+    return re.sub(r"""("[^"\n]*+"|'[^'\n]*+'|\\#)|#.*""", r"\1", text)
 
 
 def which_one(line: int, noun: str, names: Collection[str]) -> PasteError:

@@ -13,16 +13,19 @@ from functools import cache
 import yaml
 
 from pcsdash.slurm.paste.documents import Computed, Document, Object
-from pcsdash.slurm.paste.entries import PasteError
+from pcsdash.slurm.paste.entries import PasteError, uncommented
 
 _OPTION = "--slurm-configuration"
 _COMMAND_RESOURCES = {"cluster": "cluster", "compute-node-group": "computeNodeGroup", "queue": "queue"}
+_EXPANSION = r"\$\{[^${}]*+\}|\$\([^()]*+\)|\$[\w({@*]\w*+|`[^`\n]*+`"
+_SHELL_TOKEN = re.compile(rf"""'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|(?<!\S)#[^\n]*+|{_EXPANSION}""", re.DOTALL)
+_EXPANDED = "\ufffd"  # It marks what a shell would replace. A paste that has one is refused before this.
 
 
 def decode(text: str) -> Document | None:
     """None if the text is in none of these syntaxes."""
     text = text.replace("\xa0", " ")  # as copied from a web page
-    if not (decoder := _decoder_for(text)):
+    if not (decoder := _decoder_for(uncommented(text))):
         return None
     line = text[: len(text) - len(text.lstrip())].count("\n") + 1
     try:
@@ -131,22 +134,48 @@ def _terraform(text: str, line: int) -> object:
 
 
 def _command(text: str, line: int) -> object:
+    text = _marked(text)
     words = _split(text.replace(f"{_OPTION}=", f"{_OPTION} "), line)
     if words.count(_OPTION) != 1:
         raise PasteError(line, f"paste one command that has {_OPTION}.")
     value = re.split(r" --[a-z]", " ".join(words[words.index(_OPTION) + 1 :]))[0]
     if value.startswith("file://"):
         raise PasteError(line, "this command reads its settings from a file. Paste that file.")
+    if value == _EXPANDED:
+        raise PasteError(line, f"only the shell can work out {_OPTION}. Replace it with the value itself.")
     is_json = re.match(r'\s*+\{\s*+"', value)
-    found = _json("\n" * (line - 1) + value, line) if is_json else _Shorthand(value, line).whole()
+    found = _computed(_json("\n" * (line - 1) + value, line) if is_json else _Shorthand(value, line).whole())
     verb = re.search(r"\b(?:create|update)-(cluster|compute-node-group|queue)\b", text)
     return Object(line, [(_COMMAND_RESOURCES[verb[1]], found)]) if verb else found
 
 
 def _shell_words(text: str, line: int) -> object:
     """Shorthand, with or without the quotes that a shell would remove."""
+    text = _marked(text)
     is_quoted = re.search(r"""\A\s*+['"]|=['"][\[{]""", text)
-    return _Shorthand(" ".join(_split(text, line)) if is_quoted else text, line).whole()
+    return _computed(_Shorthand(" ".join(_split(text, line)) if is_quoted else text, line).whole())
+
+
+def _marked(text: str) -> str:
+    """A shell's text without its comments, and with a mark for each variable and substitution."""
+
+    def in_double_quotes(match: re.Match[str]) -> str:
+        return _EXPANDED if match[0][0] != "\\" else match[0][1] if match[0][1] in "$`" else match[0]
+
+    def token(match: re.Match[str]) -> str:
+        if match[0][0] == '"':
+            return re.sub(rf"\\.|{_EXPANSION}", in_double_quotes, match[0])
+        return {"#": "", "$": _EXPANDED, "`": _EXPANDED}.get(match[0][0], match[0])
+
+    return _SHELL_TOKEN.sub(token, text)
+
+
+def _computed(value: object) -> object:
+    if isinstance(value, Object):
+        return Object(value.line, [(key, _computed(inner)) for key, inner in value.members])
+    if isinstance(value, list):
+        return [_computed(item) for item in value]
+    return Computed("the shell") if isinstance(value, str) and _EXPANDED in value else value
 
 
 def _split(text: str, line: int) -> list[str]:
