@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import unquote
@@ -16,6 +16,7 @@ from pcsdash.pcs.fields import field_at
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.paths import dig
 from pcsdash.pcs.spec import Spec, spec_of
+from pcsdash.slurm import passwords
 from pcsdash.text import storable
 
 TAG, UNTAG = "TagResource", "UntagResource"
@@ -64,12 +65,12 @@ def look_up(place: Place, operation: str, start: datetime, end: datetime) -> Ite
 
 
 def call_of(record: dict[str, Any]) -> TrailCall | None:
-    """The call in a CloudTrail record, if it is PCS's and succeeded."""
+    """The call in a CloudTrail record, if it is PCS's and succeeded. Its settings' passwords are hidden."""
     if record.get("eventSource") != "pcs.amazonaws.com" or record.get("errorCode"):
         return None
     identity = record.get("userIdentity") or {}
     names = (identity.get(key) for key in ("arn", "invokedBy", "principalId", "accountId"))
-    request = record.get("requestParameters") or {}
+    request = passwords.masked(record.get("requestParameters") or {})
     return TrailCall(
         operation=str(record["eventName"]),
         time=datetime.fromisoformat(record["eventTime"]).astimezone(UTC),
@@ -80,7 +81,7 @@ def call_of(record: dict[str, Any]) -> TrailCall | None:
         request_id=str(record.get("requestID", "")),
         trail_event_id=str(record.get("eventID", "")),
         request={name: value for name, value in request.items() if _has_its_type(name, value)},
-        response=dict(record.get("responseElements") or {}),
+        response=passwords.masked(dict(record.get("responseElements") or {})),
     )
 
 
@@ -144,6 +145,13 @@ def _asks_for(kind: Kind, edit: Edit, call: TrailCall) -> bool | None:
     field = field_at(kind, edit.path)
     if dig(call.request, field.unit if field else edit.path) is None:
         return None
+    if (
+        field
+        and field.scope
+        and isinstance(edit.after, str)
+        and passwords.password_in(edit.path[-1], edit.after)
+    ):
+        edit = replace(edit, after=passwords.HIDDEN)  # as it is in the call
     try:
         return not missing(kind, spec_of(kind, call.request, None), [edit])
     except (AttributeError, KeyError, TypeError):  # CloudTrail hides or cuts some parameters

@@ -1,6 +1,7 @@
 """Settings that hold a password. PCS takes none of them, and pcsdash must never store or show one."""
 
 import re
+from typing import Any
 
 from pcsdash.slurm.objections import Objection, refusal
 
@@ -35,6 +36,24 @@ def without_password(name: str, value: str) -> tuple[str, str]:
     if match := _NAME.match(name):
         return match[1], HIDDEN
     return hidden(name), hidden(value)
+
+
+def masked(document: Any, mask: object = HIDDEN, *, is_gres: bool = False) -> Any:
+    """A document of AWS's, CloudFormation's or Terraform's, with the mask for each setting's password."""
+    if isinstance(document, list):
+        return [masked(item, mask, is_gres=is_gres) for item in document]
+    if not isinstance(document, dict):
+        return document
+    plain = {key: key.replace("_", "").lower() for key in document}
+    texts = {plain[key]: text for key, text in document.items() if isinstance(text, str)}
+    if "parametername" in texts and password_in(texts["parametername"], texts.get("parametervalue", "")):
+        return {"parameterName": without_password(texts["parametername"], "")[0], "parameterValue": mask}
+    return dict(
+        (without_password(key, "")[0], mask)
+        if is_gres and password_in(key, texts.get(plain[key], ""))
+        else (key, masked(item, mask, is_gres=plain[key] == "grescustomsettings"))
+        for key, item in document.items()
+    )
 
 
 def hidden(text: str) -> str:

@@ -167,3 +167,19 @@ def test_a_problem_shows_the_outside_update_that_failed_and_then_its_caller_and_
     page = words(client_for(viewer).get(f"/problems/{problem.pk}/"))
     assert "user/operator" in page
     assert "KillWait: 30 → 60" in page
+
+
+def test_the_password_of_an_update_that_failed_is_not_logged(sandbox, cluster, findings):
+    sandbox.fail_next_update(cluster)
+    set_settings(sandbox, cluster, KillWait="30", SchedulerParameters="token=hunter2")
+    sandbox.settle()
+    (finding,) = findings()
+    assert [(edit["path"][-1], edit["after"]) for edit in finding.diff] == [
+        ("SchedulerParameters", "(hidden)")
+    ]
+    assert "hunter2" not in str(list(Event.objects.values()))
+
+
+def test_a_call_that_sets_a_password_still_gets_a_name(sandbox, cluster, findings):
+    sandbox.edit(cluster, actor="first", settings={"KillWait": "30", "JobCompLoc": "https://a:b@c.example"})
+    assert [names(finding) for finding in findings()] == [["first"]]

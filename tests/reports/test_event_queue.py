@@ -74,6 +74,20 @@ def test_an_update_by_name_is_followed_until_it_shows(sandbox, cluster, poll, la
     assert callers() == [OPERATOR]
 
 
+def test_a_password_in_a_call_is_not_stored(sandbox, cluster, queue):
+    sandbox.edit(cluster, settings={"KillWait": "60"}, actor="dana")
+    message = json.loads(*queue.bodies.values())
+    slurm = {
+        "slurmdbdCustomSettings": [{"parameterName": "StoragePass", "parameterValue": "hunter2"}],
+        "gresCustomSettings": [{"Name": "gpu", "Password": "hunter2"}],
+    }
+    message["detail"]["requestParameters"]["slurmConfiguration"] = slurm
+    message["detail"]["responseElements"] = {"cluster": {"slurmConfiguration": slurm}}
+    forwarded.accept(json.dumps(message))
+    stored = json.dumps(ForwardedCall.objects.get().call)
+    assert ("StoragePass" in stored, "hunter2" in stored) == (True, False)
+
+
 def test_a_create_and_a_delete_show_with_their_caller(sandbox, cluster, poll):
     groups = [{"computeNodeGroupId": Resource.objects.get(name="compute").aws_id}]
     sandbox.client().create_queue(
