@@ -1,7 +1,8 @@
 """A folder of baselines, one to a YAML file, with the members of `POST baselines`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -9,6 +10,7 @@ from unicodedata import normalize
 import yaml
 
 from pcsdash.iac.files import MAX_YAML_BYTES, Unreadable, read_yaml
+from pcsdash.pcs.entries import list_at
 from pcsdash.pcs.fields import Shape, fields_of
 from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.paths import dig, put
@@ -79,7 +81,22 @@ def _definition(tree: Any) -> Definition:
             put(patch, field.path, int(text))
         elif field.shape is Shape.BOOLEAN and text.lower() in ("true", "false"):
             put(patch, field.path, text.lower() == "true")
+    for settings, name in _list_settings(definition["kind"], patch):
+        match settings[name]:
+            case {"repeat": list(values), **others} if not others:
+                settings[name] = values
+            case [_, *_] as entries if all(isinstance(each, str) for each in entries):
+                settings[name] = ",".join(entries)
     return {**definition, "patch": patch}
+
+
+def _list_settings(kind: str, patch: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each setting whose value has entries. A list in a file gives those, but one in a patch repeats it."""
+    for field in fields_of(Kind(kind)):
+        if field.shape is Shape.SETTINGS and isinstance(settings := dig(patch, field.path), dict):
+            yield from (
+                (settings, name) for name in settings if list_at(Kind(kind), (*field.path, str(name)))
+            )
 
 
 class _Dumper(yaml.SafeDumper):
@@ -91,6 +108,10 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def write_file(path: Path, definition: Definition) -> None:
+    definition = deepcopy(definition)
+    for settings, name in _list_settings(definition["kind"], definition.get("patch", {})):
+        if isinstance(settings[name], list):
+            settings[name] = {"repeat": settings[name]}
     text = yaml.dump(definition, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
     path.write_text(text, encoding="utf-8")
 

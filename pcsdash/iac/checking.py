@@ -6,14 +6,14 @@ from datetime import date
 from typing import Any, BinaryIO
 
 from pcsdash.iac.cloudformation import read_template
-from pcsdash.iac.declared import Code, Declared, member, unknown
+from pcsdash.iac.declared import Code, Declared, unknown
 from pcsdash.iac.files import Unreadable, read_code
 from pcsdash.iac.outcomes import outcomes_of
 from pcsdash.iac.review import MAX_RESOURCES, Result, Reviewer, labels
 from pcsdash.iac.terraform import read_plan
 from pcsdash.pcs.situation import Notice
 from pcsdash.prose import listed
-from pcsdash.slurm.passwords import password_in, without_password
+from pcsdash.slurm import passwords
 
 _HOW = "For Terraform, run `terraform plan -out=PLAN`, and check the output of `terraform show -json PLAN`."
 _OFFLINE = (
@@ -70,14 +70,9 @@ def _code(tree: Any, parameters: Mapping[str, str], reveal: bool) -> Code:
     raise Unreadable(f"It is neither a Terraform plan nor a CloudFormation template with Resources. {_HOW}")
 
 
-def _safe(value: Any) -> Any:
+def _safe(properties: dict[str, Any]) -> Any:
     """A setting that holds a password is sensitive, even if the file does not mark it."""
-    name, text = member(value, "parameterName"), member(value, "parameterValue")
-    if isinstance(name, str) and password_in(name, text if isinstance(text, str) else ""):
-        return {"parameterName": without_password(name, "")[0], "parameterValue": unknown()}
-    if isinstance(value, dict):
-        return {key: _safe(item) for key, item in value.items()}
-    return list(map(_safe, value)) if isinstance(value, list) else value
+    return passwords.masked(properties, unknown())
 
 
 def _review(code: Code, today: date) -> list[Result]:

@@ -1,6 +1,7 @@
 """Reading JSON and YAML. A bare YAML value stays text, so 25.10, 48:00:00 and NO mean what they say."""
 
 import json
+import re
 from typing import Any, BinaryIO
 
 import yaml
@@ -21,9 +22,7 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        None, None, f"the key {key.value!r} is repeated", key.start_mark
-                    )
+                    raise _invalid(key.start_mark, f"the key {key.value!r} is repeated")
                 seen.add(key.value)
         return node
 
@@ -47,9 +46,16 @@ def _as_text(loader: _Loader, node: Any) -> str:
     return str(loader.construct_scalar(node))
 
 
+def _as_template_text(loader: _Loader, node: Any) -> str:
+    """CloudFormation passes a bare True or FALSE on in lower case."""
+    text = _as_text(loader, node)
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
 # JSON has no sets either. One is refused, since it is no single value.
 for _type in ("bool", "int", "float", "timestamp", "value", "binary", "set"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_type}", _as_text)
+_TemplateLoader.add_constructor("tag:yaml.org,2002:bool", _as_template_text)
 _TemplateLoader.add_multi_constructor("!", intrinsics_multi_constructor)
 
 
@@ -59,9 +65,7 @@ def read_yaml(content: bytes, *, functions: bool = False) -> Any:
     try:
         documents = list(yaml.load_all(content, _TemplateLoader if functions else _Loader))
     except yaml.MarkedYAMLError as error:
-        # The error's own text quotes the line, which may hold a secret.
-        where = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise Unreadable(f"It is not valid YAML{where}: {error.problem}.") from None
+        raise _invalid(error.problem_mark, _unquoted(error.problem or "")) from None
     except yaml.reader.ReaderError as error:
         raise Unreadable(f"It is not UTF-8 text, at position {error.position}: {error.reason}.") from None
     except RecursionError:
@@ -72,6 +76,20 @@ def read_yaml(content: bytes, *, functions: bool = False) -> Any:
             f"It has {len(documents)} YAML documents. Keep one." if documents else "It is empty."
         )
     return documents[0]
+
+
+def _invalid(mark: Any, problem: str) -> Unreadable:
+    where = f" at line {mark.line + 1}" if mark else ""
+    return Unreadable(f"It is not valid YAML{where}: {problem}.")
+
+
+def _unquoted(problem: str) -> str:
+    """PyYAML quotes what it found, which may be a secret. What it expected is safe to show."""
+    if problem.startswith(("expected", "could not find expected")):
+        return problem.partition(", but ")[0]
+    if re.search("alias|tag|cannot start", problem):
+        return "a value that starts with a sign such as *, ! or @ needs quotes"
+    return re.split("['\"]", problem)[0].strip() or "it has a character that cannot be read"
 
 
 def read_code(file: BinaryIO, name: str) -> Any:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from pcsdash.iac.declared import Action, Declared, member, source_of
-from pcsdash.iac.properties import UNNAMED, values_of
+from pcsdash.iac.declared import Action, Declared, is_unknown, member, source_of
+from pcsdash.iac.properties import UNNAMED, Values, values_of
 from pcsdash.pcs.edits import Edit, applied, diff
 from pcsdash.pcs.fields import Path, Shape, field_at, fields_of
 from pcsdash.pcs.kinds import ACTIVE, Kind
@@ -14,6 +14,7 @@ from pcsdash.pcs.patches import blank
 from pcsdash.pcs.paths import dig
 from pcsdash.pcs.situation import Notice, Relative
 from pcsdash.pcs.spec import Spec, applies, value_at
+from pcsdash.slurm.catalogue import Scope
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Outcome:
     # The ID of its cluster, now and afterwards, or "" if that is not known.
     old_cluster: str
     new_cluster: str
+    becomes_unknown: set[Path]  # without what is sensitive both now and afterwards
+    new_names: list[tuple[Scope, str]]  # the settings that it gains, even if their values are not known
 
     @property
     def kind(self) -> Kind:
@@ -109,7 +112,24 @@ def _outcome(declared: Declared, ids: Mapping[str, str]) -> Outcome:
     else:
         was = cluster_named(declared.before, ids)
         clusters = was, cluster_named(declared.after, ids) if is_new else was
-    return Outcome(declared, old.spec, before, after, unknown, refusals, new.strange, *clusters)
+        # Terraform makes no plan without one.
+        if (
+            declared.may_exist
+            and not is_unknown(declared.after)
+            and member(declared.after, "clusterId") is None
+        ):
+            refusals["clusterId",] = Notice("missing_value", "ClusterId is required.")
+    news = new.unknown - old.unknown, _new_names(kind, Values() if is_new else old, new)
+    return Outcome(declared, old.spec, before, after, unknown, refusals, new.strange, *clusters, *news)
+
+
+def _new_names(kind: Kind, old: Values, new: Values) -> list[tuple[Scope, str]]:
+    found = []
+    for row in fields_of(kind):
+        had = {name.lower() for name in old.names.get(row.path, [UNNAMED] if row.path in old.unknown else [])}
+        names = () if UNNAMED in had else dict.fromkeys(new.names.get(row.path, ()))
+        found += [(Scope(row.scope), name) for name in names if name != UNNAMED and name.lower() not in had]
+    return found
 
 
 def _without(kind: Kind, spec: Spec, paths: set[Path]) -> Spec:

@@ -28,6 +28,7 @@ class Values:
     unknown: set[Path] = field(default_factory=set)
     malformed: dict[Path, str] = field(default_factory=dict)
     strange: list[str] = field(default_factory=list)  # properties that the field table lacks
+    names: dict[Path, list[str]] = field(default_factory=dict)  # of each list's settings, known or not
 
 
 class _Unknown(Exception):
@@ -67,6 +68,8 @@ def _find(value: Any, path: Path) -> Any:
 def _field_value(row: Field, value: Any, values: Values, ids: Mapping[str, str]) -> Any:
     if isinstance(value, list | dict) and len(value) > _MAX_ENTRIES:
         raise _Malformed(f"{row.label} must have at most {_MAX_ENTRIES} entries.")
+    if row.scope and isinstance(value, list):
+        values.names[row.path] = [name for entry in value for name in _names_in(row, entry)]
     if row.shape is Shape.SETTINGS and isinstance(value, list):
         return _settings(row, value, values)
     if row.shape is Shape.TAGS:
@@ -81,6 +84,13 @@ def _field_value(row: Field, value: Any, values: Values, ids: Mapping[str, str])
             for each, source in zip(value, sources, strict=True)
         ]
     return _typed(shape_of(row), value, row.label)
+
+
+def _names_in(row: Field, entry: Any) -> list[str]:
+    if row.shape is Shape.SETTINGS:
+        return [name] if isinstance(name := member(entry, "parameterName"), str) else [UNNAMED]
+    is_record = isinstance(entry, dict) and not is_unknown(entry)
+    return [name for name, value in entry.items() if value is not None] if is_record else [UNNAMED]
 
 
 def _settings(row: Field, entries: list[Any], values: Values) -> list[dict[str, str]]:

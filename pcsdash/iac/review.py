@@ -12,7 +12,7 @@ from pcsdash.iac.declared import Action, member
 from pcsdash.iac.files import Unreadable
 from pcsdash.iac.outcomes import Outcome
 from pcsdash.iac.properties import UNNAMED
-from pcsdash.pcs.facts import group_ids
+from pcsdash.pcs.facts import group_ids, version_of
 from pcsdash.pcs.fields import (
     ACCOUNTING,
     BOOTSTRAP_SCRIPTS,
@@ -33,18 +33,19 @@ from pcsdash.pcs.review import dependants, preview
 from pcsdash.pcs.situation import Notice, Relative, Review, Situation
 from pcsdash.pcs.spec import Spec
 from pcsdash.prose import listed
+from pcsdash.slurm.checks import check_setting
 
 MAX_RESOURCES = 5000
 MAX_IN_A_CLUSTER = 200
 
 _EMPTIED = "With no node groups, none of this queue's jobs can start. If the queue is new, AWS refuses it."
-_BETWEEN_SETTINGS = {"setting_needs", "setting_conflict"}
+_BETWEEN_SETTINGS = {"setting_needs", "setting_conflict", "untracked_tres"}
 # The rules see an unknown value as absent. These are the notices that its absence alone can cause.
 _CAUSED_BY_ABSENCE: dict[Path, set[str]] = {
     ("amiId",): {"managed_template_needs"},
     ("securityGroupIds",): {"managed_template_needs"},
     ("slurmConfiguration", "gresCustomSettings"): {"gres_mismatch"},
-    ACCOUNTING: {"needs_accounting"},
+    ACCOUNTING: {"needs_accounting", "untracked_tres"},
     BOOTSTRAP_SCRIPTS: {"cli_filter_undelivered"},
     QUEUE_GROUPS: {"no_node_groups"},
 }
@@ -61,7 +62,7 @@ class Result:
 
     def add(self, review: Review) -> None:
         self.refusals = list(dict.fromkeys(self.refusals + review.refusals))
-        self.warnings += review.warnings
+        self.warnings = list(dict.fromkeys(self.warnings + review.warnings))
         self.impacts += review.impacts
 
 
@@ -112,6 +113,9 @@ class Reviewer:
         if action in (Action.CREATE, Action.UPDATE, Action.REPLACE):
             result.add(Review(refusals=list(outcome.refusals.values()), warnings=list(_doubts(outcome))))
             result.add(self._write(outcome))
+            result.add(self._names(outcome))
+            if not any(each.code == "pauses_submissions" for each in result.warnings + result.impacts):
+                result.add(_possible_pause(outcome))
             result.unchecked += self._unchecked(outcome)
         return result
 
@@ -181,6 +185,17 @@ class Reviewer:
 
         return Review(sure(review.refusals), sure(review.warnings), sure(review.impacts))
 
+    def _names(self, outcome: Outcome) -> Review:
+        """The rules do not see a setting whose value is unknown, but its name can still be judged."""
+        cluster = outcome if outcome.kind is Kind.CLUSTER else self.clusters.get(outcome.new_cluster)
+        version, review = version_of(cluster.after if cluster else {}), Review()
+        for scope, name in outcome.new_names:
+            for each in check_setting(scope, name, "", version):
+                if each.code != "invalid_value":
+                    notices = review.refusals if each.refused else review.warnings
+                    notices.append(Notice(each.code, each.message, each.message))
+        return review
+
     def _may_be_emptied(self, outcome: Outcome) -> bool:
         """Whether it may be an existing queue that has lost its node groups, which a new one must have."""
         is_unsure = outcome.is_new and outcome.declared.may_exist and outcome.new_cluster not in self.whole
@@ -239,9 +254,30 @@ def _with_scaling(outcome: Outcome) -> tuple[Spec, Spec]:
     return before, after
 
 
+def _possible_pause(outcome: Outcome) -> Review:
+    """awscc also plans what the code leaves out as unknown, so only a setting or a value in use counts."""
+    kind = outcome.kind
+    paths = [
+        path
+        for path in outcome.becomes_unknown
+        if (row := field_at(kind, path))
+        and row.impact is Impact.PAUSES_SUBMISSIONS
+        and (path != row.path or dig(outcome.old, path) != dig(blank(kind), path))
+    ]
+    if outcome.is_new or not paths:
+        return Review()
+    message = (
+        f"{listed(labels(kind, paths))}: the new value is not known. If it differs, job submission may pause "
+        "for some minutes. Running jobs continue."
+    )
+    notices = [Notice("pauses_submissions", message)]
+    return Review(warnings=notices) if kind is Kind.CLUSTER else Review(impacts=notices)
+
+
 def _doubts(outcome: Outcome) -> Iterator[Notice]:
     kind, declared = outcome.kind, outcome.declared
-    if outcome.is_new and declared.may_exist and reduce(member, SLURM_SETTINGS, declared.after) == []:
+    settings: object = reduce(member, SLURM_SETTINGS, declared.after)
+    if outcome.is_new and declared.may_exist and settings == []:
         yield Notice(
             "empty_settings",
             "Users report that CloudFormation refuses to create a resource whose SlurmCustomSettings is an "

@@ -23,6 +23,8 @@ patch:
       KillWait: 60
       SchedulerParameters: {add: [bf_continue], remove: [defer]}
       Prolog: null
+      Epilog: [/a, /b]
+      PrologFlags: [Alloc, Contain]
 """
 
 
@@ -44,6 +46,8 @@ def test_applying_twice_changes_nothing_and_removal_needs_prune(baseline, tmp_pa
             "KillWait": "60",
             "SchedulerParameters": {"add": ["bf_continue"], "remove": ["defer"]},
             "Prolog": None,
+            "Epilog": ["/a", "/b"],
+            "PrologFlags": "Alloc,Contain",
         },
     }
     assert baseline("apply").output == "Unchanged: Short jobs\n"
@@ -63,7 +67,9 @@ def test_applying_twice_changes_nothing_and_removal_needs_prune(baseline, tmp_pa
 
 
 def test_an_export_applies_as_it_is(baseline, api_for, operator, account, tmp_path):
-    patch = settings_patch(MaxTime="48:00:00", Default="NO") | {"tags": {"null": "null", "1": "a\x85b é"}}
+    patch = settings_patch(MaxTime="48:00:00", Default="NO", AllowQos=["a", "b"], DenyAccounts="a,b") | {
+        "tags": {"null": "null", "1": "a\x85b é"}
+    }
     for more in ({"name": "../A b"}, {"name": "a-b"}, {"name": "a-b", "account": account.pk}):
         assert (
             api_for(operator).post("baselines", {"kind": "queue", "patch": patch} | more).status_code == 201
@@ -104,12 +110,14 @@ def test_one_bad_file_stops_them_all(baseline, tmp_path):
         (other.replace("cluster_tag", "cluster_tags"), "Did you mean cluster_tag?"),
         (other.replace("KillWait: 60", "KillWait: soon"), "KillWait"),
         (other.replace("KillWait: 60", "KillWait: !!set {a}"), "line 11"),
+        (other.replace("KillWait: 60", "StoragePass: !hunter2"), "line 11: a value that starts with a sign"),
     ):
         (tmp_path / "z.yaml").write_text(text)
         result = baseline("apply")
         assert result.exit_code
         assert cause in result.stderr
         assert "z.yaml" in result.stderr
+        assert "hunter2" not in result.output
     assert not Baseline.objects.exists()
 
 

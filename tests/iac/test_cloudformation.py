@@ -124,16 +124,53 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" 
         (TEMPLATE, ["--parameter", "Version=1"], "AllowedValues"),
         (TEMPLATE + "  Batch: {}", [], "line 49: the key 'Batch' is repeated"),
         (TEMPLATE.replace("NoEcho: true, Default: 60}", "Default: 'hunter2"), [], "not valid YAML"),
+        *(
+            (TEMPLATE.replace("Default: 60}", f"Default: {value} }}"), [], "not valid YAML at line 8")
+            for value in ("*hunter2", "!!hunter2", "!hunter2!x", "@hunter2")
+        ),
         ("Resources: [a]", [], "Resources must be a mapping"),
         (BOMB, [], "aliases expand"),
         ("a: " + "[" * 600, [], "nested too deeply"),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_a_template_that_cannot_be_read_exits_2_with_the_cause(content, options, cause):
     result = check(content, *options)
     assert (result.exit_code, "hunter2" in result.output) == (2, False)
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--parameter", "On=true"]])
+def test_a_bare_true_is_read_in_lower_case(options):
+    template = (
+        TEMPLATE.replace(
+            "Mappings:", "  On: {Type: String, Default: True, AllowedValues: [True, FALSE]}\nMappings:"
+        )
+        .replace("Resources:", "  IsOn: !Equals [!Ref On, 'true']\nResources:")
+        .replace("  Batch:", "  Batch:\n    Condition: IsOn")
+    )
+    assert len(checked(template, *options)) == 3
+    assert read_yaml(b"[YES, No, 'True']", functions=True) == ["YES", "No", "True"]
+
+
+def test_a_password_is_refused_even_as_a_dynamic_reference():
+    template = TEMPLATE.replace(
+        "Default, ParameterValue: YES", "StoragePass, ParameterValue: '{{resolve:ssm:a}}'"
+    )
+    assert codes(checked(template), "refusals") == ["secret_setting"]
+
+
+@pytest.mark.parametrize(
+    ("line", "refusals"),
+    [
+        ("", ["missing_value"]),
+        ("ClusterId: !Ref AWS::NoValue", ["missing_value"]),
+        ("ClusterId: !ImportValue cluster", []),
+        ("Fn::Transform: {Name: AWS::Include}", []),
+    ],
+)
+def test_a_queue_needs_a_cluster(line, refusals):
+    assert codes(checked(TEMPLATE.replace("ClusterId: !GetAtt [Cluster, Id]", line)), "refusals") == refusals
 
 
 def queues(*properties):

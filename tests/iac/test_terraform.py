@@ -116,10 +116,54 @@ def test_a_sensitive_value_is_checked_and_never_printed(options, marks):
     assert "depends on a sensitive value" in result.output
 
 
-def test_a_password_is_refused_and_not_printed_even_if_it_is_not_marked():
-    result = check(plan(entry("cluster", CLUSTER, CLUSTER | settings(StoragePass="hunter2"))))
+@pytest.mark.parametrize("value", ["hunter2", UNKNOWN])
+def test_a_password_is_refused_and_not_printed_even_if_it_is_not_marked(value):
+    gres = {"slurm_configuration": {"gres_custom_settings": [{"Name": "gpu", "Password": value}]}}
+    changes = (
+        entry("cluster", CLUSTER, CLUSTER | settings(StoragePass=value)),
+        entry(NODES, GROUP, GROUP | gres),
+    )
+    result = check(plan(*changes))
     assert (result.exit_code, "hunter2" in result.output) == (1, False)
-    assert "StoragePass holds a password" in result.output
+    assert [result.output.count(f"{name} holds a password") for name in ("StoragePass", "Password")] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("old", "value", "warnings"),
+    [({}, UNKNOWN, ["unknown_setting"]), ({}, "5", ["unknown_setting"]), (settings(MaxTme="5"), UNKNOWN, [])],
+)
+def test_a_new_name_is_judged_whatever_its_value(old, value, warnings):
+    resources = checked(plan(entry("queue", QUEUE | old, QUEUE | settings(MaxTme=value))))
+    assert (codes(resources, "refusals"), codes(resources, "warnings")) == ([], warnings)
+
+
+@pytest.mark.parametrize(
+    ("mode", "tracked", "is_warned"),
+    [("STANDARD", UNKNOWN, False), (UNKNOWN, "license/a", False), ("STANDARD", "license/b", True)],
+)
+def test_what_a_cluster_tracks_is_never_guessed(mode, tracked, is_warned):
+    slurm = settings(AccountingStorageTRES=tracked)["slurm_configuration"] | {"accounting": {"mode": mode}}
+    cluster = entry("cluster", CLUSTER, CLUSTER | {"slurm_configuration": slurm})
+    queue = entry("queue", QUEUE, QUEUE | settings(TRESBillingWeights="License/a=1"))
+    assert ("untracked_tres" in codes(checked(plan(cluster, queue)), "warnings")) is is_warned
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "sensitive", "warnings"),
+    [
+        (settings(KillWait="30"), settings(KillWait=UNKNOWN), False, ["pauses_submissions"]),
+        ({}, settings(KillWait=UNKNOWN), False, ["pauses_submissions"]),
+        ({}, settings(KillWait=UNKNOWN, MinJobAge="600"), False, ["pauses_submissions"]),
+        ({}, {"scheduler": {"type": "SLURM", "version": UNKNOWN}}, False, ["pauses_submissions"]),
+        ({}, {"slurm_configuration": UNKNOWN}, False, []),
+        (settings(KillWait="30"), settings(KillWait="30"), True, []),
+    ],
+)
+def test_a_value_that_becomes_unknown_may_pause_submissions(old, new, sensitive, warnings):
+    change = entry(
+        "cluster", CLUSTER | old, CLUSTER | new, after_sensitive={"slurm_configuration": sensitive}
+    )
+    assert codes(checked(plan(change)), "warnings") == warnings
 
 
 def test_text_from_the_file_stays_text():
