@@ -1,15 +1,18 @@
 """The filters of the list of changes, and of one change's targets."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 import django_filters
 from django.db.models import Q, QuerySet
 
 from pcsdash.access.models import Account, User
-from pcsdash.changes.models import Change, ChangeState, Step, StepState
+from pcsdash.changes.health import GateState
+from pcsdash.changes.models import Change, ChangeState, Gate, Step, StepState
 from pcsdash.changes.models.change import STARTED
 from pcsdash.changes.permissions import awaiting
+from pcsdash.changes.summaries import GATE_FAILED
 from pcsdash.lists.filtersets import StrictFilterSet, TabFilter, text_filter, yes_no_filter
 
 UNDER_WAY = Q(state__in=(*STARTED, ChangeState.AWAITING_APPROVAL))
@@ -22,6 +25,14 @@ VIEWS = {
     "flagged": "Overrides",
     "planned": "Previews",
 }
+
+
+def left_broken(since: datetime) -> Q:
+    """The changes that ended at a failed health gate, unless a revert, or its retry, has succeeded."""
+    failed = Gate.objects.filter(state=GateState.FAILED, closed_at__gte=since).values("step__change")
+    done = ChangeState.SUCCEEDED
+    reverts = Change.objects.filter(Q(state=done) | Q(retried_by__state=done), reverts__in=failed)
+    return Q(pk__in=failed) & ~UNDER_WAY & ~Q(pk__in=reverts.values("reverts"))
 
 
 class ChangeFilter(StrictFilterSet):
@@ -71,7 +82,13 @@ class ChangeFilter(StrictFilterSet):
 
 class StepFilter(StrictFilterSet):
     q = text_filter("Target", method="by_search")
-    state = django_filters.ChoiceFilter(label="State", choices=StepState.choices)
+    state = django_filters.ChoiceFilter(
+        label="State", choices=[*StepState.choices, (GATE_FAILED, "Gate failed")], method="by_state"
+    )
+
+    def by_state(self, rows: QuerySet[Step], name: str, state: str) -> QuerySet[Step]:
+        failed = Q(gate__state=GateState.FAILED)
+        return rows.filter(failed) if state == GATE_FAILED else rows.filter(state=state).exclude(failed)
 
     def by_search(self, rows: QuerySet[Step], name: str, text: str) -> QuerySet[Step]:
         return rows.filter(Q(name__icontains=text) | Q(resource__cluster__name__icontains=text) | Q(arn=text))

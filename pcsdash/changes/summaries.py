@@ -7,10 +7,14 @@ from dataclasses import dataclass
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.template.defaultfilters import pluralize
 
+from pcsdash.changes.health import GateState
 from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.models.change import UNFINISHED
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.kinds import Kind, Operation
+
+# Pages count a step under this if it succeeded and then failed its health gate.
+GATE_FAILED = "gate_failed"
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class Summary:
     change: Change
     headline: str
     states: Counter[str]
+    failed_gates: int = 0  # among the steps that succeeded
 
     @property
     def total(self) -> int:
@@ -29,7 +34,14 @@ class Summary:
 
     @property
     def counts(self) -> list[tuple[str, int]]:
-        return [(state, self.states[state]) for state in StepState.values if self.states[state]]
+        shown = self.states + Counter(
+            {GATE_FAILED: self.failed_gates, StepState.SUCCEEDED.value: -self.failed_gates}
+        )
+        return [(state, shown[state]) for state in (GATE_FAILED, *StepState.values) if shown[state]]
+
+    @property
+    def in_words(self) -> str:
+        return ", ".join(f"{number:,} {state.replace('_', ' ')}" for state, number in self.counts)
 
 
 def summaries(changes: Sequence[Change]) -> list[Summary]:
@@ -39,9 +51,11 @@ def summaries(changes: Sequence[Change]) -> list[Summary]:
     operations: defaultdict[int, set[str]] = defaultdict(set)
     changing: defaultdict[int, Counter[str]] = defaultdict(Counter)
     skipped: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    rows = steps.values_list("change", "kind", "operation", "state")
-    for pk, kind, operation, state, number, ended in rows.annotate(Count("pk"), Count("ended_at")):
+    failed_gates: Counter[int] = Counter()
+    rows = steps.values_list("change", "kind", "operation", "state", "gate__state")
+    for pk, kind, operation, state, gate, number, ended in rows.annotate(Count("pk"), Count("ended_at")):
         states[pk][state] += number
+        failed_gates[pk] += number if gate == GateState.FAILED else 0
         operations[pk].add(operation)
         # A step that planning skipped, or found unchanged, has no `ended_at`.
         changing[pk][kind] += ended if state in (StepState.SKIPPED, StepState.UNCHANGED) else number
@@ -57,7 +71,7 @@ def summaries(changes: Sequence[Change]) -> list[Summary]:
         # On a read-only account every step is skipped, and the preview is still useful for an export.
         return _counted_headline(step, +changing[pk] or +skipped[pk])
 
-    return [Summary(each, headline(each.pk), states[each.pk]) for each in changes]
+    return [Summary(each, headline(each.pk), states[each.pk], failed_gates[each.pk]) for each in changes]
 
 
 def with_cluster_names(steps: QuerySet[Step]) -> QuerySet[Step]:

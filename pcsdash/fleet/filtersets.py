@@ -1,5 +1,6 @@
 """The filters of the lists of resources, problems and incidents."""
 
+import re
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import Any, Self
@@ -12,7 +13,7 @@ from django.db.models.functions import Cast
 from django.db.models.lookups import Exact
 
 from pcsdash.fleet.conditions import HasInstanceType, has_setting, has_tag, matches, named, spec_text
-from pcsdash.fleet.incidents import Incident, incidents_in
+from pcsdash.fleet.incidents import Incident, incidents_in, titled_with
 from pcsdash.fleet.models import Problem, Resource
 from pcsdash.fleet.models.mirror import KINDS
 from pcsdash.fleet.models.problem import ProblemQuerySet
@@ -20,6 +21,7 @@ from pcsdash.lists.filtersets import StrictFilterSet, TabFilter, repeated_filter
 from pcsdash.pcs.kinds import Kind
 
 Rows = QuerySet[Resource]
+_SEARCH_WORDS = 30
 
 
 def ids_text(ids: Iterable[int]) -> str:
@@ -136,7 +138,7 @@ class ProblemState(StrEnum):
 
 
 class ProblemFilter(StrictFilterSet):
-    q = text_filter("Search", "Part of a code, a message or a name", method="by_search")
+    q = text_filter("Search", "Words of a title, a code, a message or a name", method="by_search")
     account = text_filter("Account", "Its name or ID", method="by_account")
     region = text_filter("Region", field_name="location__region")
     cluster_tag = repeated_filter("Cluster's tag", "key, or key=value", "by_cluster_tag")
@@ -150,8 +152,15 @@ class ProblemFilter(StrictFilterSet):
     muted = yes_no_filter("Muted", "Only the muted problems, or only the others", "by_muted")
 
     def by_search(self, rows: QuerySet[Problem], name: str, text: str) -> QuerySet[Problem]:
-        fields = ("code", "message", "resource__name", "resource__cluster__name")
-        return rows.filter(Q(*((f"{field}__icontains", text) for field in fields), _connector=Q.OR))
+        """A title is not stored, so each word is looked for in the parts that make one."""
+        fields = ("code", "message", "resource__kind", "resource__name", "resource__cluster__name")
+
+        def has(word: str) -> Q:
+            return titled_with(word) | Q(
+                *((f"{field}__icontains", word) for field in fields), _connector=Q.OR
+            )
+
+        return rows.filter(*map(has, re.findall(r"[^\s/,:]+", text)[:_SEARCH_WORDS] or [text]))
 
     def by_cluster_tag(self, rows: QuerySet[Problem], name: str, texts: list[str]) -> QuerySet[Problem]:
         return rows.filter(resource__in=_in_clusters(Resource.objects.all(), _tagged_clusters(texts)))

@@ -12,7 +12,7 @@ from enum import Enum, IntEnum
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from django.db.models import QuerySet, TextField
+from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.utils.text import Truncator, camel_case_to_spaces, capfirst
 
@@ -23,6 +23,7 @@ from pcsdash.pcs.kinds import SUSPENDED, Kind, has_failed
 from pcsdash.prose import listed
 
 NO_CAPACITY, LEFT_AT_ZERO = "QueueWithoutCapacity", "LeftAtZero"
+_CLUSTER_QUOTA = "NearClusterQuota"
 _ERROR, _WARNING = Problem.Severity.ERROR.value, Problem.Severity.WARNING.value
 
 
@@ -88,10 +89,11 @@ RULES = {
     "CapacityBlockTooSmall": _rule(_UPKEEP, _FLEET, "has|have a maximum above the size of a Capacity Block"),
     "StuckInTransition": _rule(Harm.WARNING, _CLUSTER, "has|have been in transition for over 30 minutes"),
     "SeveralDefaultQueues": _rule(Harm.WARNING, _FLEET, "has|have more than one default queue"),
+    "VcpuQuotaTooLow": _rule(Harm.WARNING, _FLEET, "has|have too low a vCPU quota for its|their node groups"),
     "SlurmEndOfLife": _rule(Harm.WARNING, _FLEET, "runs|run Slurm {}, which is past its end of life", _SLURM),
     "SlurmNearEndOfLife": _rule(_UPKEEP, _FLEET, "runs|run Slurm {}, which is near its end of life", _SLURM),
     "BaselineDeparture": _rule(_UPKEEP, _FLEET, "departs|depart from the baseline {}", "(“.*?”)"),
-    "NearClusterQuota": _rule(_UPKEEP, _FLEET, "is|are near the quota of clusters"),
+    _CLUSTER_QUOTA: _rule(_UPKEEP, _FLEET, "is|are near the quota of clusters"),
     "NearNodeGroupQuota": _rule(_UPKEEP, _FLEET, f"{_NEAR} node groups"),
     "NearQueueQuota": _rule(_UPKEEP, _FLEET, f"{_NEAR} queues"),
     "NearInstanceLimit": _rule(_UPKEEP, _FLEET, "is|are near the instance limit of its|their size"),
@@ -99,6 +101,7 @@ RULES = {
 }
 _UNREADABLE = _rule(Harm.ERROR, _FLEET, "cannot be read")
 _ERROR_INFO = _rule(Harm.ERROR, _CLUSTER, "has|have an error")
+_QUOTA_REACHED = _rule(_UPKEEP, _FLEET, "is|are at or over the quota of clusters")
 # For a code with no row, by severity. An error is about its own cluster; the same warning in many is a chore.
 _OTHERS = {_ERROR: _rule(Harm.ERROR, _CLUSTER), _WARNING: _rule(Harm.WARNING, _FLEET)}
 _PLACES = {code: place for place, code in enumerate(RULES)}
@@ -163,10 +166,37 @@ def _classify(source: str, code: str, message: str, severity: str) -> tuple[bool
         rule = _UNREADABLE
     elif source == STATUS_SOURCE and not is_status:
         rule = _ERROR_INFO
+    elif code == _CLUSTER_QUOTA and _has_reached_quota(message):
+        rule = _QUOTA_REACHED
     else:
         rule = RULES.get(code) or _OTHERS[severity]
     found = re.search(rule.topic, message) if rule.topic else None
     return is_status, rule, found[1] if found else ""
+
+
+def _has_reached_quota(message: str) -> bool:
+    found = re.search(r"(\d+) clusters .* quota is (\d+)", message)
+    return found is not None and int(found[1]) >= int(found[2])
+
+
+def titled_with(word: str) -> Q:
+    """The problems whose title has this text, besides what it takes from a resource or a message."""
+
+    def says(rule: Rule) -> bool:
+        return word.lower() in f"{rule.one} {rule.many}".lower()
+
+    found = Q(code__in=[code for code, rule in RULES.items() if says(rule)])
+    for rule, problems in (
+        (_UNREADABLE, Q(source=SYNC_SOURCE)),
+        (_ERROR_INFO, Q(source=STATUS_SOURCE) & ~Q(code__in=list(RULES))),
+        (_QUOTA_REACHED, Q(code=_CLUSTER_QUOTA)),
+    ):
+        if says(rule):
+            found |= problems
+    of_a_region = Q(resource=None, location__isnull=False)
+    if word.lower() not in ("region", "of"):
+        of_a_region &= Q(location__region__icontains=word) | Q(account__name__icontains=word)
+    return found | of_a_region
 
 
 @dataclass(frozen=True)
@@ -249,16 +279,18 @@ class Incident:
             return listed([*names, f"{rest:,} more"] if rest else names)
         if reason := next((each for each in self.members if each.rule is _ERROR_INFO), None):
             return reason.message
-        if self.lead.code == SUSPENDED:
+        if self.lead.code == SUSPENDED and not self.lead.parent_id:
             return "AWS has stopped its controller and nodes."
         message = self.lead.message
         if self.lead.code == NO_CAPACITY:
             return capfirst(message.partition(": ")[2])
+        if self.lead.code == UPDATES_BLOCKED:
+            return capfirst(message.partition(" while ")[2])
         # Some messages begin with what the title says.
         opening = self.lead.phrase.lstrip(": ") + "."
         if self.lead.rule.one:
             return "" if self.lead.is_status else message.rpartition(opening)[2].strip()
-        return "" if message == opening else message
+        return "" if f"{message}." == opening else message.removeprefix(opening).strip()
 
     @property
     def place(self) -> str:
@@ -278,10 +310,10 @@ def incidents_in(problems: QuerySet[Problem]) -> list[Incident]:
     )
 
 
-def titles_of(problems: Iterable[Problem]) -> dict[int, str]:
-    """By ID, the title that each problem would have as an incident of its own."""
+def each_alone(problems: Iterable[Problem]) -> dict[int, Incident]:
+    """By ID, each problem as an incident of its own, which gives it a title, a detail and a harm."""
     members = _members(Problem.objects.filter(pk__in=[problem.pk for problem in problems]))
-    return {member.pk: Incident([member], [member], []).title for member in members}
+    return {member.pk: Incident([member], [member], []) for member in members}
 
 
 def _members(problems: QuerySet[Problem]) -> list[Member]:
@@ -330,7 +362,13 @@ def _key(member: Member) -> Hashable:
         return STATUS_SOURCE, member.resource_id
     if rule.reach is _NODES:
         return rule.reach, member.resource_id
-    return member.source, member.code, member.topic, member.cluster_id if rule.reach is _CLUSTER else None
+    return (
+        member.source,
+        member.code,
+        rule.one,
+        member.topic,
+        member.cluster_id if rule.reach is _CLUSTER else None,
+    )
 
 
 def _cause_of(member: Member, suspects: list[Member]) -> Member | None:

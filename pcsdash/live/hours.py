@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
+from django.conf import settings
 from django.db.models import BigIntegerField, Count, F, Q, QuerySet, Sum, TextField, Value
 from django.db.models.functions import Coalesce, Greatest
 from django.utils import timezone
@@ -13,12 +14,16 @@ from django.utils import timezone
 from pcsdash.fleet.conditions import JsonText
 from pcsdash.fleet.models import Resource
 from pcsdash.live.capacity import TYPES, known_sizes, period_of, size_of_types
-from pcsdash.live.usage import DAY, HOUR, midnight, overlap
+from pcsdash.live.models import Survey, Topic
+from pcsdash.live.readers import READERS
+from pcsdash.live.usage import DAY, HOUR, midnight, overlap, whole_hour
 from pcsdash.pcs.fields import own_tags
 from pcsdash.pcs.kinds import Kind
 
 # The share of a period that must have data for its figures to count as complete.
 COMPLETE = 0.9
+# A reader whose next read is this late has stopped.
+_OVERDUE = timedelta(minutes=30)
 
 
 @dataclass(frozen=True)
@@ -109,7 +114,7 @@ def usage_of(resources: QuerySet[Resource], days: int, tag_key: str = "") -> Fle
         by_tag=totals(lambda cluster: (cluster.tags or {}).get(tag_key, "")) if tag_key else [],
         ran_nothing=[
             each
-            for each in per_cluster
+            for each in sorted(per_cluster, key=lambda usage: -(usage.node_hours or 0))
             if each.used_hours is not None
             and not (by_cluster[each.id]["used"] or each.has_gaps or each.is_gone)
         ],
@@ -142,8 +147,9 @@ def _tallies(resources: QuerySet[Resource], period: list[date]) -> tuple[_Tallie
 
 
 def _expected(measured: QuerySet[Resource], period: list[date]) -> tuple[_Tallies, _Tallies]:
-    """By day and by cluster, the hours for which there should be data: those in which a resource existed."""
+    """By day and by cluster, the hours in which a resource existed: `expected` to have data, or `pending`."""
     now = timezone.now()
+    read_until = _read_until(now)
     # Times are ISO text in UTC, which sorts as they do. Most lives then become one, the whole period.
     born = Greatest(
         JsonText("document__createdAt"), Value(midnight(period[0]).isoformat()), output_field=TextField()
@@ -151,18 +157,30 @@ def _expected(measured: QuerySet[Resource], period: list[date]) -> tuple[_Tallie
     by_day: _Tallies = defaultdict(lambda: defaultdict(float))
     by_cluster: _Tallies = defaultdict(lambda: defaultdict(float))
     lives: Counter[tuple[str, datetime, datetime]] = Counter()
-    for cluster, kind, since, gone, number in measured.values_list(
-        _CLUSTER, "kind", born, "gone_at"
-    ).annotate(Count("pk")):
-        name = "expected" if kind == Kind.CLUSTER else "gpu_expected"
-        life = (datetime.fromisoformat(since), gone or now)
-        by_cluster[cluster][name] += number * max((life[1] - life[0]) / HOUR, 0)
-        lives[name, *life] += number
+    rows = measured.values_list(_CLUSTER, "location", "kind", born, "gone_at").annotate(Count("pk"))
+    for cluster, location, kind, since, gone, number in rows:
+        prefix, topic = ("", Topic.USAGE) if kind == Kind.CLUSTER else ("gpu_", Topic.INSTANCES)
+        start, end = datetime.fromisoformat(since), gone or now
+        read = min(max(read_until.get((topic, location), now), start), end)
+        for name, life in ((f"{prefix}expected", (start, read)), (f"{prefix}pending", (read, end))):
+            by_cluster[cluster][name] += number * max((life[1] - life[0]) / HOUR, 0)
+            lives[name, *life] += number
     for (name, start, end), number in lives.items():
         for day in period:
             if start.date() <= day <= end.date():
                 by_day[day][name] += number * overlap(start, end, midnight(day), midnight(day + DAY))
     return by_day, by_cluster
+
+
+def _read_until(now: datetime) -> dict[tuple[str, int], datetime]:
+    """By topic and region, where the data ends. A reader that has stopped is left out."""
+    surveys = Survey.objects.filter(topic__in=(Topic.USAGE, Topic.INSTANCES))
+    return {
+        (topic, location): whole_hour(at) if topic == Topic.USAGE else at
+        for topic, location, at in surveys.values_list("topic", "location", "read_at")
+        if at
+        and (now - at - _OVERDUE).total_seconds() < (READERS[Topic(topic)].every or 0) * settings.SYNC_SECONDS
+    }
 
 
 def _sum(tallies: Iterable[_Tally]) -> _Tally:
@@ -173,10 +191,18 @@ def _sum(tallies: Iterable[_Tally]) -> _Tally:
     return hours
 
 
+def _coverage(covered: float, expected: float, pending: float) -> float:
+    """The hour in which a resource was made may count as covered whole."""
+    if expected:
+        return min(covered / expected, 1)
+    # If all of the time is still to be read, the figures are not known.
+    return 0 if pending and not covered else 1
+
+
 def _figures(hours: _Tally) -> dict[str, Any]:
-    """The members of a Usage. The hour in which a resource was made may count as covered whole."""
-    coverage = min(hours["covered"] / hours["expected"], 1) if hours["expected"] else 1
-    gpu_coverage = min(hours["gpu_covered"] / hours["gpu_expected"], 1) if hours["gpu_expected"] else 1
+    """The members of a Usage."""
+    coverage = _coverage(hours["covered"], hours["expected"], hours["pending"])
+    gpu_coverage = _coverage(hours["gpu_covered"], hours["gpu_expected"], hours["gpu_pending"])
     return {
         "node_hours": round(hours["nodes"], 1) if coverage else None,
         "used_hours": round(hours["used"], 1) if coverage else None,

@@ -22,6 +22,10 @@ def midnight(day: date) -> datetime:
     return datetime.combine(day, time(), UTC)
 
 
+def whole_hour(moment: datetime) -> datetime:
+    return moment.replace(minute=0, second=0, microsecond=0)
+
+
 def overlap(start: datetime, end: datetime, since: datetime, until: datetime) -> float:
     """In hours."""
     return max((min(end, until) - max(start, since)) / HOUR, 0)
@@ -35,7 +39,7 @@ def read_usage(
     ids, first = sorted(clusters), now.date() - (KEPT_DAYS - 1) * DAY
     if before and set(before["clusters"]).issuperset(ids):
         first = max(first, date.fromisoformat(before["day"]) - DAY)
-    until = now.replace(minute=0, second=0, microsecond=0)
+    until = whole_hour(now)
     rows: dict[tuple[str, date], DailyUsage] = {}
     for start in range(0, len(ids), CLUSTERS_PER_CALL):
         renew()

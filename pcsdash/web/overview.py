@@ -16,7 +16,7 @@ from django.views.decorators.http import require_POST
 from pcsdash.access.models import Role, User
 from pcsdash.access.scope import scoped
 from pcsdash.audit.models import Event
-from pcsdash.changes.filtersets import FLAGGED, UNDER_WAY
+from pcsdash.changes.filtersets import FLAGGED, UNDER_WAY, left_broken
 from pcsdash.changes.models import Change
 from pcsdash.changes.permissions import awaiting
 from pcsdash.changes.summaries import Summary, summaries
@@ -32,6 +32,7 @@ from pcsdash.web.resources.columns import LIST_NAMES
 
 PROBLEMS_SHOWN, CHANGES_SHOWN = 8, 5
 _DAY, _LONGEST_ABSENCE = timedelta(days=1), timedelta(days=30)
+_FAILED_GATE_SHOWN = timedelta(weeks=1)
 # A visit ends when the overview has not been opened for this long.
 _VISIT_GAP = timedelta(hours=1)
 
@@ -72,10 +73,12 @@ def overview(request: UserRequest) -> HttpResponse:
 def _changes(user: User) -> dict[str, list[Summary]]:
     """The newest changes that wait for the user, and the others that are under way."""
     changes = scoped(user, Change.objects.all())
-    if not changes.filter(UNDER_WAY | FLAGGED).exists():
+    broken = left_broken(timezone.now() - _FAILED_GATE_SHOWN)
+    if not changes.filter(UNDER_WAY | FLAGGED | broken).exists():
         return {}
     mine = awaiting(user)
     lists = {
+        "broken": changes.filter(broken),
         "awaiting": mine,
         "flagged": changes.filter(FLAGGED),
         "in_flight": changes.filter(UNDER_WAY).exclude(pk__in=mine.values("pk")),

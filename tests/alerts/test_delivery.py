@@ -182,7 +182,7 @@ def test_a_failing_destination_is_reported_and_later_catches_up(
         for _ in range(FAILURES_TO_REPORT):
             cycle()
         assert receiver.titles == ["Problem opened: genomics", "Problem opened"]
-        assert "Alerts do not reach destination 2 (JSON). It answered with HTTP 500." in words(
+        assert "Alerts do not reach destination 2 (JSON) It answered with HTTP 500." in words(
             client_for(admin).get("/")
         )
         page = client_for(admin).get("/alerts/")

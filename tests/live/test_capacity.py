@@ -6,8 +6,9 @@ from django.utils import timezone
 
 from pcsdash.fleet.findings.evaluation import evaluate_all
 from pcsdash.fleet.models import Problem, Resource
-from pcsdash.live import usage
+from pcsdash.live import hours, usage
 from pcsdash.live.models import DailyUsage
+from pcsdash.web.live import capacity
 from tests.support.pages import queries_for, words
 
 TOPICS = ["instances", "sizes", "usage"]
@@ -118,3 +119,50 @@ def test_the_real_quotas_decide_the_problems(gpu, sandbox, sync, survey):
         "VcpuQuotaTooLow": "At their maximums, the node groups in us-east-1 need 768 vCPUs of On-Demand P "
         "instances, and the quota is 767.",
     }
+
+
+def test_the_wait_for_the_next_read_is_no_gap_but_a_stopped_reader_is(gpu, survey, settings, monkeypatch):
+    settings.SYNC_SECONDS = 60
+    read_at = usage.midnight(timezone.now().date() - usage.DAY) + timedelta(hours=3, minutes=40)
+
+    def today(**later):
+        monkeypatch.setattr(timezone, "now", lambda: read_at + timedelta(**later))
+        return hours.usage_of(Resource.objects.all(), 7).days[-1]
+
+    today()
+    survey(again=True, topics=TOPICS)
+    assert (today(hours=6).coverage, today(hours=6).node_hours) == (1, 6)
+    assert today(minutes=5).gpu_coverage == today().gpu_coverage
+    assert today(hours=8).has_gaps
+
+
+def test_a_cluster_made_since_the_last_read_has_no_figures(gpu, sandbox, sync, survey):
+    survey(again=True, topics=TOPICS)
+    sandbox.add_cluster("new")
+    sync()
+    found = hours.usage_of(Resource.objects.all(), 7)
+    assert {each.name: each.node_hours for each in found.clusters}["new"] is None
+    assert [each.name for each in found.ran_nothing] == ["quiet"]
+
+
+def test_the_lists_are_capped_and_show_what_they_are_sorted_by(
+    gpu, sandbox, sync, survey, client_for, viewer, monkeypatch
+):
+    then = timezone.now() - timedelta(days=10)
+    wasteful = sandbox.add_cluster("wasteful", createdAt=then)
+    sandbox.add_node_group(wasteful, "gpu", scaling=(6, 6), instance_types=["p5.48xlarge"], createdAt=then)
+    sandbox.set_capacity_history(wasteful, [(then, 6, 0)])
+    sync()
+    survey(again=True, topics=TOPICS)
+    monkeypatch.setattr(capacity, "_LISTED", 1)
+    page = client_for(viewer).get("/capacity/")
+    text, idle = words(page), page.context["most_idle"][0].idle_hours
+    assert [each.name for each in page.context["ran_nothing"]] == ["wasteful"]
+    assert ("quiet" in text, "the CSV has every cluster" in text) == (False, True)
+    assert f"Idle hours Idle share GPU-hours wasteful {idle:,.0f} {idle:,.0f} 100%" in text
+    assert "p5.48xlarge 6 1,152 48" in text
+
+
+def test_a_bad_period_is_not_taken_for_an_unread_fleet(gpu, client_for, viewer):
+    text = words(client_for(viewer).get("/capacity/?days=9"))
+    assert ("Select a valid choice" in text, "once a cluster has been read" in text) == (True, False)

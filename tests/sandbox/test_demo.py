@@ -1,3 +1,5 @@
+from collections import Counter
+
 from pcsdash.sandbox.demo import load_samples, populate
 from pcsdash.sandbox.model import model_of
 
@@ -19,6 +21,8 @@ def test_the_fleet_has_twelve_clusters_in_three_accounts_and_some_trouble(sandbo
 def test_the_large_fleet_has_sixty_clusters(sandbox):
     populate(sandbox, large=True)
     assert sum(arn.count("/") == 1 for arn in sandbox.arns()) == 60
+    regions = Counter(arn.partition(":cluster/")[0] for arn in sandbox.arns() if arn.count("/") == 1)
+    assert max(regions.values()) < sandbox.behaviour.max_clusters - 1
 
 
 def test_the_fleet_has_the_same_arns_at_every_start(sandbox):

@@ -47,6 +47,7 @@ def populate(sandbox: Sandbox, *, large: bool = False) -> list[DemoAccount]:
         behaviour.trail_calls_per_second = 2
         behaviour.call_log_limit = 10_000
         if large:
+            behaviour.max_clusters = 10
             add_more_jobs(sandbox, arns)
         activity.enliven(sandbox, arns)
         world.random.seed()

@@ -61,6 +61,7 @@ def capacity_page(request: UserRequest) -> HttpResponseBase:
         "gpu_chart": bars_of([(d.name, d.gpu_hours, None, d.has_gpu_gaps) for d in usage.days]),
         "always_on": capacity.rows_by_id(always_on[:_LISTED], filters.period),
         "always_on_count": len(always_on),
+        "ran_nothing": usage.ran_nothing[:_LISTED],
         "most_idle": sorted(
             (each for each in usage.clusters if each.idle_hours), key=lambda each: -(each.idle_hours or 0)
         )[:_LISTED],

@@ -17,7 +17,7 @@ from pcsdash.access.scope import scoped
 from pcsdash.fleet import incident_triage, triage
 from pcsdash.fleet.filtersets import ProblemFilter, ProblemState
 from pcsdash.fleet.findings.known_errors import known_error
-from pcsdash.fleet.incidents import Incident, titles_of
+from pcsdash.fleet.incidents import Incident, each_alone
 from pcsdash.fleet.models import Problem
 from pcsdash.lists.paging import batches
 from pcsdash.web.coverage import coverage_of, why_unread
@@ -112,14 +112,21 @@ def render_problem(request: UserRequest, problem: Problem, **refused: forms.Form
 def problem_context(user: User, problem: Problem, incident: Incident | None) -> dict[str, Any]:
     """For a problem's page, and for the page of the incident whose cause it is."""
     others = scoped(user, Problem.objects.filter(key=problem.key).exclude(pk=problem.pk))
+    alone = each_alone([problem]).get(problem.pk)
+    first_read = problem.location.imported_at if problem.location else None
     return {
         "problem": problem,
         "unread": problem.resource and why_unread(problem.resource),
-        "title": titles_of([problem]).get(problem.pk, problem.code),
+        "alone": alone,
+        "title": alone.title if alone else problem.code,
         "incident": incident,
         "others": others.order_by("-pk")[:OCCURRENCES],
         "known": known_error(problem.code, problem.message),
         "changes": triage.changes_before(user, problem),
+        "was_unread": not first_read or first_read > problem.first_seen,
+        "watched_since": first_read
+        if first_read and first_read > problem.first_seen - triage.LOOK_BACK
+        else None,
         "may_triage": triage.may_triage(user, problem),
         "triaged": "problem",
         "acknowledge_form": AcknowledgeForm(),

@@ -183,7 +183,7 @@ COLUMNS = {
 
 _EXTRAS = {
     "running": Column("Running nodes", lambda row: row.running, css="text-end"),
-    "ami": Column("AMI", lambda row: ", ".join(sorted({ami for _, ami in row.groups if ami})), css="clipped"),
+    "ami": Column("AMI", lambda row: ", ".join(sorted({ami for _, ami in row.groups if ami})), css="lines"),
     "owner": Column("Owner", lambda row: owner_of(row.resource), css="clipped"),
 }
 

@@ -68,18 +68,24 @@ def resource_list(request: UserRequest, kind: Kind) -> HttpResponseBase:
     # "All that match" is the list itself on one page, so what is selected is exactly what was shown.
     all_selected = request.GET.get("select") == "all"
     page = page_of(request, resources, order, MAX_TARGETS if all_selected else PAGE_SIZE)
-    columns = [*map(extra_column, extras), *(each for each in COLUMNS[kind] if each is not CLUSTER)]
+    listed, added = rows_of(kind, page.items, extras), [extra_column(key) for key in extras]
+    blank = [column for column in added if all(column.value(row) == "" for row in listed)]
+    columns = [
+        *(each for each in added if each not in blank),
+        *(each for each in COLUMNS[kind] if each is not CLUSTER),
+    ]
     context = {
         **toolbar(request, kind, filters),
         "all_selected": all_selected,
         "page": page,
         "first_sort": first_sort,
         "columns": columns,
+        "blank_columns": [column.label for column in blank],
         "choices": [
             (key, extra_column(key).label, key in extras)
             for key in dict.fromkeys([*extra_columns.OFFERED[kind], *extras])
         ],
-        "rows": [(row, row_html(row, columns, all_selected)) for row in rows_of(kind, page.items, extras)],
+        "rows": [(row, row_html(row, columns, all_selected)) for row in listed],
     }
     return render(request, "resources/list.html", context)
 

@@ -41,6 +41,8 @@ def _trouble(row: Row) -> str:
 def _cell(row: Row, column: Column) -> str:
     value = column.value(row)
     text = '<span class="text-secondary">not known</span>' if value is None else escape(str(value))
+    if column.css == "lines":
+        text = text.replace(", ", ",<br> ")
     if column.link:
         text = f'<a href="{escape(column.link(row))}">{text}</a>'
     title = f' title="{text}"' if value and column.css == "clipped" else ""

@@ -15,7 +15,7 @@ from pcsdash.changes.baselines.library import visible_to
 from pcsdash.changes.models.baseline import SOURCE_PREFIX
 from pcsdash.fleet.findings.known_errors import known_error
 from pcsdash.fleet.health import silent_queues
-from pcsdash.fleet.incidents import Harm, Incident, titles_of
+from pcsdash.fleet.incidents import Harm, Incident, each_alone
 from pcsdash.fleet.models import Problem
 from pcsdash.web.links import url_for
 from pcsdash.web.templatetags.ui import ago, status
@@ -59,8 +59,8 @@ def incident_rows(incidents: Iterable[Incident], placed: bool = True) -> str:
 
 @register.inclusion_tag("problems/_rows.html")
 def problem_rows(problems: Sequence[Problem]) -> dict[str, Any]:
-    titles = titles_of(problems)
-    return {"rows": [(problem, titles.get(problem.pk, problem.code)) for problem in problems]}
+    alone = each_alone(problems)
+    return {"rows": [(problem, alone.get(problem.pk)) for problem in problems]}
 
 
 @register.simple_tag

@@ -32,7 +32,7 @@ _LOOKS = {
     ("warning", "hourglass"): "awaiting_approval",
     ("warning", "player-pause"): "paused suspended",
     ("warning", "alert-triangle"): "warning conflict unproven",
-    ("danger", "alert-octagon"): "failed error broken",
+    ("danger", "alert-octagon"): "failed gate_failed error broken",
     ("danger", "ban"): "rejected refused",
     ("neutral", "circle-dashed"): "planned pending",
     ("neutral", "circle-minus"): "unchanged skipped cancelled deleted gone",

@@ -10,6 +10,7 @@ from pcsdash.fleet.models import Resource
 from pcsdash.lists import paging
 from pcsdash.lists.paging import paginate
 from pcsdash.live.models import Census
+from pcsdash.sandbox.catalogue import AMI
 from tests.support.pages import words
 
 
@@ -114,3 +115,11 @@ def test_names_sort_and_filter_in_any_letter_case(sandbox, account, sync):
     if connection.vendor == "sqlite":  # PostgreSQL follows the database's own collation.
         assert names == ["Alpha", "beta", "delta", "Gamma"]
     assert [each.name for each in ResourceFilter({"cluster": "gamma"}, rows).qs] == ["Gamma"]
+
+
+def test_an_ami_is_whole_and_an_empty_added_column_is_hidden(client):
+    page = client.post("/node-groups/columns/", {"column": ["ami", "owner"]}, follow=True)
+    assert f'<td class="lines">{AMI}</td>' in page.text
+    assert "Owner" not in [column.label for column in page.context["columns"]]
+    assert "no row on this page has a value: Owner" in words(page)
+    assert "Owner" in exported(client, "/node-groups/")[0]
