@@ -27,11 +27,13 @@ Real programs
 
 import gc
 from contextlib import ExitStack
+from datetime import timedelta
 
 import pytest
 from django.conf import settings
 from django.db import connections
 from django.test import Client
+from django.utils import timezone
 
 from pcsdash.access.models import Grant, Role, User
 from pcsdash.access.tokens import create_token
@@ -256,3 +258,22 @@ def stack(_migrated_postgres, sandbox, tmp_path):
         yield stack
     finally:
         stack.close()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """`clock(hours=2)` gives the time that far ahead, and `clock.skip(hours=2)` goes there."""
+    real = timezone.now
+
+    class Clock:
+        offset = timedelta()
+
+        def __call__(self, **span):
+            return (timezone.now() + timedelta(**span)).isoformat()
+
+        def skip(self, **span):
+            self.offset += timedelta(**span)
+
+    clock = Clock()
+    monkeypatch.setattr(timezone, "now", lambda: real() + clock.offset)
+    return clock

@@ -79,6 +79,7 @@ class Facts:
     restore_at: datetime | None = None
     restore_frozen: str = ""  # which freeze will hold its target then
     drift: Drift = Drift.CONFLICT
+    is_outdated: bool = False  # it undoes a step, and a new preview would put back other values
     progress: str = ""  # what it last waited for
     landed: Sequence[Edit] = ()  # by earlier calls
 
@@ -291,6 +292,10 @@ def _prepare(facts: Facts, read: Read) -> Decision:
         obstacle = _obstacle(facts, read.situation) or _later_conflict(read)
         return obstacle or Send(delete_call(address), facts.edits, mark_of(document))
     edits = _left_to_send(facts, read.spec, document["status"])
+    if facts.is_outdated and edits:
+        return _conflict(
+            "What it would put back is out of date, as another change has run or expired. Retry it."
+        )
     if facts.drift is not Drift.CONFLICT:
         edits = _fitted(facts, read.spec, edits)
     elif not facts.only_tags_left and (swapped := conflicts(facts.kind, read.spec, facts.pinned)):

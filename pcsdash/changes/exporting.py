@@ -118,8 +118,10 @@ def _step_as_code(step: Step, format: Format, errors: dict[str, str]) -> Export:
         situation = situation_of_new(step.location, kind, cluster, step.edits)
         return _with_notes(exports.export(format, situation), notes)
     resource = Resource.objects.get(arn=step.arn)
-    edits = step.edits if operation is Operation.UPDATE else []
-    if moved := conflicts(kind, resource.spec, missing(kind, resource.spec, edits + step.pinned_edits)):
+    edits = (
+        step.edits + missing(kind, resource.spec, step.pinned_edits) if operation is Operation.UPDATE else []
+    )
+    if moved := conflicts(kind, resource.spec, missing(kind, resource.spec, edits)):
         notes.append(
             f"It has changed since this was planned. {describe_conflicts(kind, resource.spec, moved)}"
         )

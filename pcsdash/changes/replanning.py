@@ -14,11 +14,18 @@ from pcsdash.changes.models import Change, Step, StepState
 from pcsdash.changes.models.change import WENT_WRONG
 from pcsdash.changes.permissions import Action, require_allowed
 from pcsdash.changes.planning import draft_create, draft_deletes, draft_patches, draft_replacement
-from pcsdash.changes.undoing import can_be_put_back, later_steps, past_expired, written_since
+from pcsdash.changes.undoing import (
+    as_of_now,
+    can_be_put_back,
+    inverse_of,
+    later_steps,
+    past_expired,
+    written_since,
+)
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.edits import Edit, conflicts, describe_conflicts, load_edits, missing, patch_of
 from pcsdash.pcs.entries import edited_entries, rebased
-from pcsdash.pcs.fields import label_at
+from pcsdash.pcs.fields import MAXIMUM, MINIMUM, label_at
 from pcsdash.pcs.kinds import CREATE_FAILED, Kind, Operation
 from pcsdash.pcs.patches import InvalidPatch, Patch, expand
 from pcsdash.pcs.situation import Notice
@@ -30,7 +37,7 @@ def plan_revert(user: User, change: Change, reason: str = "", ticket: str = "") 
     """Undo what the change wrote, and touch nothing else."""
     with refusals_logged(user, f"revert {change}", change):
         require_allowed(user, change, Action.REVERT)
-        steps = _draft_revert([step for step in change.steps.all() if step.landed_rows])
+        steps = _draft_revert([step for step in change.steps.all() if step.landed_rows or inverse_of(step)])
         return drafts.save_change(user, steps, reason, ticket or change.ticket, reverts=change)
 
 
@@ -41,7 +48,8 @@ def plan_outside_revert(user: User, event: Event, reason: str = "", ticket: str 
     if event.action != "resource.changed_outside" or resource is None:
         raise Invalid("Only an outside change to a resource that still exists can be reverted.")
     with refusals_logged(user, f"revert event {event.pk}", resource.subject):
-        edits = _inverses(Kind(resource.kind), load_edits(event.diff))
+        kind = Kind(resource.kind)
+        edits = [edit.inverse() for edit in load_edits(event.diff) if can_be_put_back(kind, edit)]
         if not edits:
             raise Invalid("Nothing in that change can be put back: AWS does not allow it.")
         return drafts.save_change(
@@ -84,15 +92,11 @@ def _draft_revert(wrote: list[Step]) -> list[Step]:
     if not resources:
         raise WrongState(removed[0].error)
     undo = {
-        resources[step.arn]: past_expired(step, _inverses(Kind(step.kind), step.landed_edits)).edits
+        resources[step.arn]: past_expired(step, inverse_of(step)).edits
         for step in wrote
         if step.arn in resources
     }
     return _draft_undoing(undo, later_steps(wrote)) + removed
-
-
-def _inverses(kind: Kind, edits: list[Edit]) -> list[Edit]:
-    return [edit.inverse() for edit in edits if can_be_put_back(kind, edit)]
 
 
 def _warn_of_harm_done(change: Change, retried: list[Step]) -> None:
@@ -145,7 +149,9 @@ def _draft_again(change: Change, steps: list[Step]) -> list[Step]:
         return []
     if steps[-1].operation == Operation.CREATE:
         return _draft_create_again(steps)
-    targets = {step.resource: step.edits + step.pinned_edits for step in steps if step.resource}
+    targets = {
+        step.resource: (as_of_now(step) or step).edits + step.pinned_edits for step in steps if step.resource
+    }
     if steps[0].operation == Operation.DELETE:
         return draft_deletes([resource for resource in targets if not resource.gone_at])
     again = partial(_patch_again, yielding=change.attempts[-1].is_restore)
@@ -154,6 +160,8 @@ def _draft_again(change: Change, steps: list[Step]) -> list[Step]:
 
 
 def _patch_again(resource: Resource, edits: list[Edit], spec: Spec, *, yielding: bool) -> Patch:
+    if not yielding and any(edit.path == MAXIMUM and edit.after == 0 for edit in edits):
+        edits = [Edit(MINIMUM, 0, 0), *edits]  # Somebody may have raised it since.
     return patch_of(rebased(Kind(resource.kind), spec, edits, yielding=yielding))
 
 

@@ -173,7 +173,9 @@ def _unrestored(change: Change, revert: Change | None) -> Iterator[Step]:
     """The steps of the restore that have work left or, until it is made, those that it will undo."""
     if revert is None:
         steps = change.steps.select_related("resource")
-        yield from (step for step in steps if step.state == StepState.RUNNING or inverse_of(step))
+        yield from (
+            step for step in steps if step.state == StepState.RUNNING or inverse_of(step, or_doubted=True)
+        )
         return
     steps = revert.steps.exclude(state__in=(StepState.SUCCEEDED, StepState.UNCHANGED))
     for step in steps.select_related("resource"):

@@ -31,8 +31,9 @@ from pcsdash.changes.models import Step, StepState
 from pcsdash.changes.models.change import MOVING
 from pcsdash.changes.rereading import read_for
 from pcsdash.changes.transitions import commit
+from pcsdash.changes.undoing import as_of_now
 from pcsdash.changes.watching import awaited_in
-from pcsdash.pcs.edits import load_edits
+from pcsdash.pcs.edits import dump_edits, load_edits
 from pcsdash.pcs.kinds import Kind, Operation
 from pcsdash.pcs.requests import Call
 from pcsdash.work import LeaseLost
@@ -61,6 +62,8 @@ def poll(step: Step) -> None:
         seen = read_for(step, facts)
         if facts.may_send:  # A freeze may have begun during the read, or the read may have found its tag.
             facts = _with_freezes(step, facts)
+        if facts.phase is Phase.UNSENT and isinstance(seen, Read):
+            facts = _with_undoing(step, facts)
         decision = decide(facts, seen)
         if commit(step, decision, awaited_in(step, seen)) and isinstance(decision, Send):
             assert isinstance(seen, Read)
@@ -108,6 +111,18 @@ def facts_of(step: Step) -> Facts:
 def _with_freezes(step: Step, facts: Facts) -> Facts:
     later = freezes.why_restore_is_frozen([step], facts.restore_at)
     return replace(facts, frozen=freezes.why_frozen(step), restore_frozen=later)
+
+
+def _with_undoing(step: Step, facts: Facts) -> Facts:
+    """What there is to put back depends on other changes, which may have run or expired since the plan."""
+    if not (now := as_of_now(step)):
+        return facts
+    if not step.change.is_restore:
+        return replace(facts, is_outdated=True)
+    warnings = step.warnings + [each for each in now.warnings if each not in step.warnings]
+    pinned = step.pinned_rows if any(edit.is_template for edit in now.edits) else []
+    step.renew(edit_rows=dump_edits(now.edits), pinned_rows=pinned, warnings=warnings)
+    return facts_of(step)
 
 
 def _phase(step: Step) -> Phase:

@@ -17,6 +17,8 @@ from pcsdash.pcs.kinds import Kind
 from pcsdash.pcs.spec import value_at
 
 _DONE = (StepState.SUCCEEDED, StepState.UNCHANGED)
+# A step that the preview found unchanged has no `ended_at`.
+_HAS_RUN = Q(sent_at__isnull=False) | Q(state=StepState.UNCHANGED, ended_at__isnull=False)
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,13 @@ def can_be_put_back(kind: Kind, edit: Edit) -> bool:
     return field is not None and field.editable and not aws_owns
 
 
-def inverse_of(step: Step) -> list[Edit]:
-    """What a restore starts from.
+def inverse_of(step: Step, *, or_doubted: bool = False) -> list[Edit]:
+    """What undoing the step starts from.
 
-    A call whose outcome is unknown may have landed. If it did not, its restore finds nothing to do.
-    A value that another temporary change had set already is now this step's to put back: see `past_expired`.
+    A value that a temporary change had set already is now this step's to put back: see `past_expired`.
+    `or_doubted` adds a call whose outcome is unknown. If it did not land, its restore finds nothing to do.
     """
-    doubted = load_edits(step.carried_rows) if step.error.startswith(OUTCOME_UNKNOWN) else []
+    doubted = load_edits(step.carried_rows) if or_doubted and step.error.startswith(OUTCOME_UNKNOWN) else []
     written = [*step.landed_edits, *(edit for edit in doubted if edit not in step.landed_edits)]
     undo = [edit.inverse() for edit in written if edit.moves]
     if (found := _found_as_asked(step)) and _temporary_under(step).exists():
@@ -48,9 +50,26 @@ def inverse_of(step: Step) -> list[Edit]:
 
 def undoings(change: Change) -> list[Undoing]:
     """For its restore: one for each step that has something to put back."""
-    undo = {step: edits for step in change.steps.select_related("resource") if (edits := inverse_of(step))}
+    steps = change.steps.select_related("resource")
+    undo = {step: edits for step in steps if (edits := inverse_of(step, or_doubted=True))}
     history = later_steps(list(undo)) if undo else {}
     return [past_expired(step, _still_owed(step, edits, history[step.arn])) for step, edits in undo.items()]
+
+
+def as_of_now(step: Step) -> Undoing | None:
+    """For a step of a revert or a restore: what it should do now, if that is not what was planned."""
+    first, planned = step.change.attempts[-1], [edit for edit in step.edits if edit.moves]
+    if not (first.reverts and (origin := step_on(step.arn, first.reverts))):
+        return None
+    edits = _still_owed(origin, planned, later_steps([origin])[step.arn]) if first.is_restore else planned
+    now = past_expired(origin, edits)
+    return None if now.edits == planned else now
+
+
+def step_on(arn: str, change: Change) -> Step | None:
+    """The last step that ran on the target, in the change or in one that it retries."""
+    steps = Step.objects.filter(_HAS_RUN, change__in=change.attempts, arn=arn)
+    return steps.select_related("resource", "change").order_by("pk").last()
 
 
 def past_expired(step: Step, undo: list[Edit]) -> Undoing:
@@ -61,7 +80,10 @@ def past_expired(step: Step, undo: list[Edit]) -> Undoing:
     kind, target, warnings = Kind(step.kind), step.resource, step.restore_warnings
     for earlier in _expired_under(step):
         since = [each for each in later_steps([earlier])[earlier.arn] if each != step]
-        owed = [without_entries(kind, edit, _set_again(edit, since)) for edit in inverse_of(earlier)]
+        owed = [
+            without_entries(kind, edit, _set_again(edit, since) | _untouched(edit, step))
+            for edit in inverse_of(earlier, or_doubted=True)
+        ]
         found = applied(kind, target.spec if target else {}, undo)
         original = applied(kind, found, rebased(kind, found, owed, yielding=True))
         undo = [replace(edit, after=value_at(kind, original, edit.path)) for edit in undo]
@@ -90,13 +112,24 @@ def written_since(undo: Edit, entry: str, history: list[Step], *, or_found: bool
     writers = [step.change_id for step in history[:1]]  # the changes whose write is not undone, oldest first
     for step in history[1:]:
         edits = step.landed_edits + (_found_as_asked(step) if or_found else [])
-        same_field = (each for each in edits if _field_key(each) == _field_key(undo))
-        if any(edited_entries(Kind(step.kind), each) & {entry, ""} or not entry for each in same_field):
-            undoes_last = writers and step.change.attempts[-1].reverts_id == writers[-1]
+        if _touches(Kind(step.kind), edits, undo, entry):
+            undone = step.change.attempts[-1].reverts
+            undoes_last = writers and undone and writers[-1] in {each.pk for each in undone.attempts}
             writers = writers[:-1] if undoes_last else [*writers, step.change_id]
     if history and writers != [history[0].change_id]:
         return f"was set by change {writers[-1]}" if writers else "was reverted, and then set again"
     return ""
+
+
+def _touches(kind: Kind, edits: list[Edit], undo: Edit, entry: str) -> bool:
+    """Whether one of the edits changes this entry of the value. "" stands for all of it."""
+    same_field = (edit for edit in edits if _field_key(edit) == _field_key(undo))
+    return any(not entry or edited_entries(kind, edit) & {entry, ""} for edit in same_field)
+
+
+def _untouched(undo: Edit, step: Step) -> set[str]:
+    kind, edits = Kind(step.kind), step.edits + step.landed_edits
+    return {entry for entry in edited_entries(kind, undo) if not _touches(kind, edits, undo, entry)}
 
 
 def _field_key(edit: Edit) -> tuple[str, ...]:
@@ -143,7 +176,7 @@ def _temporary_under(step: Step) -> QuerySet[Step]:
         change=OuterRef("change__restore__revert"), arn=step.arn, state__in=_DONE, ended_at__lte=ran_at
     )
     earlier = Step.objects.alias(ran_at=Coalesce("sent_at", "ended_at")).filter(
-        Q(sent_at__isnull=False) | Q(state=StepState.UNCHANGED),
+        _HAS_RUN,
         Q(change__restore__ended_at=None) | Q(change__restore__ended_at__gt=ran_at),
         ~Exists(restored),
         resource=step.resource_id,

@@ -11,7 +11,7 @@ from django.utils import timezone
 from pcsdash.access.models import Role, User
 from pcsdash.access.scope import require
 from pcsdash.audit.log import transaction
-from pcsdash.changes import actions, drafts, images, planning
+from pcsdash.changes import actions, drafts, images, planning, undoing
 from pcsdash.changes.decision import blocked_by
 from pcsdash.changes.journal import refusals_logged
 from pcsdash.changes.models import Change, ChangeState, StepState
@@ -156,7 +156,8 @@ def plan_restore(user: User, checklist: Checklist) -> Change:
             edits = expand(Kind.NODE_GROUP, group.spec, patch)
             if not edits and group.status == UPDATE_FAILED:
                 return restated(Kind.NODE_GROUP, group.spec, patch)
-            return edits
+            stop = undoing.step_on(group.arn, checklist.stop) if checklist.stop else None
+            return undoing.past_expired(stop, edits).edits if stop else edits
 
         steps = drafts.draft_updates(wanting, edits_for, restoring=checklist.stop is not None)
         drafts.refuse_if_all_skipped(steps)

@@ -1,7 +1,4 @@
-from datetime import timedelta
-
 import pytest
-from django.utils import timezone
 
 from tests.support.changes import Desk
 from tests.support.restores import scaling
@@ -27,25 +24,6 @@ def clusters(sandbox, account, sync):
         return arns
 
     return make
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    """`clock(hours=2)` gives the time that far ahead, and `clock.skip(hours=2)` goes there."""
-    real = timezone.now
-
-    class Clock:
-        offset = timedelta()
-
-        def __call__(self, **span):
-            return (timezone.now() + timedelta(**span)).isoformat()
-
-        def skip(self, **span):
-            self.offset += timedelta(**span)
-
-    clock = Clock()
-    monkeypatch.setattr(timezone, "now", lambda: real() + clock.offset)
-    return clock
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from pcsdash.sandbox import catalogue
 from tests.support.changes import only_step, settings_patch
-from tests.support.restores import NIGHT, maximum, problems
+from tests.support.restores import NIGHT, maximum, problems, scaling
 
 EVERY_DAY = {"time_zone": "UTC", "days": ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]}
 OURS, THEIRS = list(catalogue.LAUNCH_TEMPLATES)[:2]
@@ -102,6 +102,54 @@ def test_a_late_restore_does_not_undo_the_next_run(desk, groups, sizes, clock, f
     assert sizes() == [(1, 8)] * 2
 
 
+def test_a_revert_that_waited_while_a_temporary_value_expired_is_a_conflict(desk, groups, clock, after):
+    desk.run(groups[0], NIGHT, restore_at=clock(hours=1))
+    revert = desk.revert(desk.run(groups[0], {"scalingConfiguration": scaling(2, 4)}))
+    after(1)
+    assert (only_step(desk.carry_out(revert))["state"], after(0)) == ("conflict", (2, 4))
+    desk.carry_out(desk.do("retry", revert, 201))
+    assert after(0) == (1, 8)
+
+
+def test_a_late_retry_of_a_restore_goes_back_past_what_has_expired(desk, groups, clock, after, sandbox):
+    desk.run(groups[0], NIGHT, restore_at=clock(hours=5))
+    inner = desk.run(groups[0], {"scalingConfiguration": scaling(2, 4)}, restore_at=clock(hours=1))
+    sandbox.inject("denied", "UpdateComputeNodeGroup", times=1)
+    assert [after(1), after(5)] == [(2, 4)] * 2
+    desk.carry_out(desk.do("retry", {"id": desk.follow(inner)["restore"]["revert_id"]}, 201))
+    assert (after(1), problems()) == ((1, 8), [])
+
+
+@pytest.mark.parametrize("start", [3, 6])
+def test_a_frozen_restore_does_not_undo_a_change_that_goes_before_it(
+    desk, groups, clock, after, freeze, start
+):
+    desk.start(groups[0], NIGHT, not_before=clock(hours=start))
+    desk.run(groups[0], NIGHT, restore_at=clock(hours=4))
+    freeze(2, 8)
+    assert ([after(hours) for hours in (3, 2, 2, 2, 1)], problems()) == ([(0, 0)] * 5, [])
+
+
+def test_a_restore_leaves_an_entry_that_it_never_touched(desk, cluster, clock, sandbox, work, sync):
+    desk.run(cluster, adding("matlab:5"), restore_at=clock(hours=1))
+    desk.run(cluster, adding("ansys:5"), restore_at=clock(hours=5))
+    clock.skip(hours=1)
+    work()
+    sandbox.edit(cluster, settings={"Licenses": "ansys:5,matlab:5"})
+    sync(full=True)
+    clock.skip(hours=5)
+    work()
+    assert licenses(sandbox, cluster) == "matlab:5"
+
+
+def test_a_change_that_only_holds_a_value_can_be_reverted(desk, groups, clock, after):
+    holiday = desk.start(groups[0], NIGHT, not_before=clock(hours=2), restore_at=clock(hours=100))
+    desk.run(groups[0], NIGHT, restore_at=clock(hours=12))
+    assert [after(2), after(11)] == [(0, 0)] * 2
+    desk.carry_out(desk.revert(holiday))
+    assert [after(0), after(100)] == [(1, 8)] * 2
+
+
 def template(identifier, version):
     return {"customLaunchTemplate": {"id": identifier, "version": version}}
 
@@ -129,3 +177,11 @@ def test_undoing_keeps_a_launch_template_that_somebody_chose(
     work()
     assert sandbox.document(groups[0]).items() >= template(*theirs).items()
     assert problems() == []
+
+
+def test_an_export_sets_the_launch_template_that_was_previewed(desk, groups, sandbox):
+    change = desk.plan(groups[0], template(OURS, "2"))
+    sandbox.edit(groups[0], **template(THEIRS, "1"))
+    text = desk.api.get(f"changes/{change['id']}/export").json()["steps"][0]["export"]["text"]
+    assert [line for line in text.splitlines() if THEIRS in line and not line.startswith("#")] == []
+    assert OURS in text

@@ -8,7 +8,9 @@ from pcsdash.audit.models import Event
 from pcsdash.fleet.models import Problem
 from pcsdash.live.models import Checklist
 from pcsdash.work import LeaseLost
+from tests.support.changes import Desk
 from tests.support.pages import page_of, words
+from tests.support.restores import maximum
 
 NEW_AMI = "ami-0a1b2c3d4e5f62605"
 
@@ -479,3 +481,33 @@ def test_a_change_leads_back_to_its_checklist_which_offers_no_write_if_read_only
     Account.objects.update(writable=False)
     page = words(client.get(f"/{run.path}/"))
     assert ("Preview scaling to zero" in page, "The account is read-only" in page) == (False, True)
+
+
+@pytest.mark.parametrize("hours", [1, 10])
+def test_a_temporary_size_stays_temporary_through_a_checklist(run, fleet, sandbox, clock, work, hours):
+    desk = Desk(run.api, work)
+    desk.run(fleet.compute, maximum(200), restore_at=clock(hours=hours))
+    run.start()
+    sandbox.inject("denied", "UpdateComputeNodeGroup", times=1, arn=fleet.login)
+    desk.carry_out(desk.do("retry", run.apply("stop"), 201))
+    assert [run.stage(), run.stage()][-1] == "rotate"
+    clock.skip(hours=2)
+    work()
+    run.rotate()
+    assert run.stage(outside=True) == "restore"
+    run.apply("restore")
+    assert run.stage() == "finished"
+    clock.skip(hours=10)
+    work()
+    assert size(sandbox, fleet.compute) == (2, 8)
+
+
+def test_the_retry_of_a_stop_lowers_a_minimum_that_was_raised(run, fleet, sandbox, work):
+    desk = Desk(run.api, work)
+    sandbox.edit(fleet.compute, scaling=(0, 8))
+    run.start()
+    stop = run.post("stop").json()
+    sandbox.edit(fleet.compute, scaling=(3, 40))
+    assert desk.carry_out(stop)["state"] == "failed"
+    desk.carry_out(desk.do("retry", stop, 201))
+    assert size(sandbox, fleet.compute) == (0, 0)

@@ -48,7 +48,10 @@ PEOPLE = ("requested_by", "applied_by", "decided_by", "overridden_by", "override
 
 
 class Change(models.Model):
-    """What someone asked for, and why. Its steps' edits never change, so an approval covers that diff."""
+    """What someone asked for, and why. Its steps' edits never change, so an approval covers that diff.
+
+    Only a restore's are worked out again before they are sent.
+    """
 
     SCOPED_BY = "steps"
 

@@ -47,7 +47,7 @@ def seed(admin: User, operator: User) -> None:
 
 
 def roll_out_a_broken_ami(user: User) -> None:
-    """To six node groups, with the page's defaults. The health gate stops it at its canary."""
+    """To seven node groups, with the page's defaults. The health gate stops it at its canary."""
     groups = Resource.objects.filter(
         kind="node_group", status="ACTIVE", cluster__name__in=["genomics-dev", "ml-training"]
     ).order_by("pk")
