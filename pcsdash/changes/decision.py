@@ -13,7 +13,7 @@ from typing import Any
 from pcsdash.aws.errors import AwsError, BadCredentials, Busy, NoAnswer, NotFound, Throttled
 from pcsdash.changes.models import StepState
 from pcsdash.fleet.record import STALE_READS
-from pcsdash.pcs.edits import Edit, applied, conflicts, describe_conflicts, diff, missing
+from pcsdash.pcs.edits import Edit, applied, conflicts, describe_conflicts, diff, missing, with_template
 from pcsdash.pcs.entries import rebased
 from pcsdash.pcs.fields import label_at
 from pcsdash.pcs.kinds import (
@@ -322,9 +322,9 @@ def _left_to_send(facts: Facts, spec: Spec, status: str) -> list[Edit]:
 
 
 def _fitted(facts: Facts, spec: Spec, edits: list[Edit]) -> list[Edit]:
-    """The edits of a restore or a weekly run, on what it finds. A launch template is judged whole."""
-    template = [] if facts.only_tags_left else [*facts.edits, *facts.pinned]
-    edits = edits + [edit for edit in template if edit.is_template and edit not in edits]
+    """The edits of a restore or a weekly run, on what it finds."""
+    if not facts.only_tags_left:
+        edits = with_template(edits, [*facts.edits, *facts.pinned])
     return missing(facts.kind, spec, rebased(facts.kind, spec, edits, yielding=facts.drift is Drift.KEEP))
 
 

@@ -83,8 +83,8 @@ def judge(step: Step, situation: Situation) -> None:
     step.add_review(preview(situation))
     if step.operation == Operation.UPDATE:
         step.pinned_rows = dump_edits(pinned(situation.after, situation.edits))
-    if step.operation == Operation.UPDATE and step.state == StepState.PENDING:
-        _judge_restore(step, situation)
+        if step.state == StepState.PENDING:
+            _judge_restore(step, situation)
 
 
 def _judge_restore(step: Step, situation: Situation) -> None:

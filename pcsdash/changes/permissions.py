@@ -11,7 +11,7 @@ from pcsdash.access.scope import may, scoped
 from pcsdash.changes import freezes, waves
 from pcsdash.changes.models import Change, ChangeState, Repeat, Step, StepState
 from pcsdash.changes.models.change import MOVING, STARTED, UNSENT
-from pcsdash.changes.undoing import inverse_of
+from pcsdash.changes.undoing import has_effect
 from pcsdash.fleet.models import Resource
 from pcsdash.pcs.fields import VERSION
 from pcsdash.pcs.kinds import CREATE_FAILED, Operation
@@ -88,7 +88,7 @@ def why_not(
             return Invalid(why)
         case Action.REVERT if change.ended_at is None:
             return WrongState(f"Change {change.pk} is {state}. Only one that has ended can be reverted.")
-        case Action.REVERT if not any(step.landed_rows or inverse_of(step) for step in steps):
+        case Action.REVERT if not any(map(has_effect, steps)):
             return WrongState(f"Change {change.pk} wrote nothing, so there is nothing to revert.")
     return None
 

@@ -17,13 +17,22 @@ from pcsdash.changes.planning import draft_create, draft_deletes, draft_patches,
 from pcsdash.changes.undoing import (
     as_of_now,
     can_be_put_back,
+    has_effect,
     inverse_of,
     later_steps,
     past_expired,
     written_since,
 )
 from pcsdash.fleet.models import Resource
-from pcsdash.pcs.edits import Edit, conflicts, describe_conflicts, load_edits, missing, patch_of
+from pcsdash.pcs.edits import (
+    Edit,
+    conflicts,
+    describe_conflicts,
+    load_edits,
+    missing,
+    patch_of,
+    with_template,
+)
 from pcsdash.pcs.entries import edited_entries, rebased
 from pcsdash.pcs.fields import MAXIMUM, MINIMUM, label_at
 from pcsdash.pcs.kinds import CREATE_FAILED, Kind, Operation
@@ -37,7 +46,7 @@ def plan_revert(user: User, change: Change, reason: str = "", ticket: str = "") 
     """Undo what the change wrote, and touch nothing else."""
     with refusals_logged(user, f"revert {change}", change):
         require_allowed(user, change, Action.REVERT)
-        steps = _draft_revert([step for step in change.steps.all() if step.landed_rows or inverse_of(step)])
+        steps = _draft_revert(list(filter(has_effect, change.steps.select_related("resource"))))
         return drafts.save_change(user, steps, reason, ticket or change.ticket, reverts=change)
 
 
@@ -129,8 +138,7 @@ def _draft_undoing(undo: Mapping[Resource, list[Edit]], history: Mapping[str, li
         kind, spec, steps = Kind(resource.kind), resource.spec, history.get(resource.arn, [])
         wanted = missing(kind, spec, undo[resource])
         if any(edit.is_template for edit in wanted):
-            halves = [*undo[resource], *(steps[0].pinned_edits if steps else ())]
-            wanted += [edit for edit in halves if edit.is_template and edit not in wanted]
+            wanted = with_template(wanted, [*undo[resource], *(steps[0].pinned_edits if steps else ())])
         merged, careful = rebased(kind, spec, wanted), rebased(kind, spec, wanted, yielding=True)
         mergeable = {edit.path for edit in careful if edit.moves and edit in merged}
         if moved := [edit for edit in conflicts(kind, spec, wanted) if edit.path not in mergeable]:

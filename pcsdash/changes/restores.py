@@ -138,8 +138,9 @@ def _copy(step: Step, edits: list[Edit], warnings: list[dict[str, str]], **notic
     # These two were about the moment of the preview.
     lasting = [each for each in warnings if each["code"] not in ("frozen", "stale")]
     same = {"operation": step.operation, "kind": step.kind, "names": step.names, **asdict(step.subject)}
-    pinned = step.pinned_rows if any(edit.is_template for edit in edits) else []
-    return Step(edit_rows=dump_edits(edits), pinned_rows=pinned, warnings=lasting, **same, **notices)
+    return Step(
+        edit_rows=dump_edits(edits), pinned_rows=step.pinned_rows, warnings=lasting, **same, **notices
+    )
 
 
 def _start(origin: Change, steps: list[Step], reason: str, **fields: Any) -> Change:

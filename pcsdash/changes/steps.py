@@ -120,8 +120,7 @@ def _with_undoing(step: Step, facts: Facts) -> Facts:
     if not step.change.is_restore:
         return replace(facts, is_outdated=True)
     warnings = step.warnings + [each for each in now.warnings if each not in step.warnings]
-    pinned = step.pinned_rows if any(edit.is_template for edit in now.edits) else []
-    step.renew(edit_rows=dump_edits(now.edits), pinned_rows=pinned, warnings=warnings)
+    step.renew(edit_rows=dump_edits(now.edits), warnings=warnings)
     return facts_of(step)
 
 

@@ -48,6 +48,11 @@ def inverse_of(step: Step, *, or_doubted: bool = False) -> list[Edit]:
     return [edit for edit in undo if can_be_put_back(Kind(step.kind), edit)]
 
 
+def has_effect(step: Step) -> bool:
+    """Whether it wrote something, or holds a value that a temporary change wrote."""
+    return bool(step.landed_rows or inverse_of(step))
+
+
 def undoings(change: Change) -> list[Undoing]:
     """For its restore: one for each step that has something to put back."""
     steps = change.steps.select_related("resource")

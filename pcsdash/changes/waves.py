@@ -247,15 +247,12 @@ def _risks(step: Step, edits: list[Edit]) -> set[tuple[str, str, bool, str]]:
     """
     kind = Kind(step.kind)
 
-    def image(edit: Edit) -> str:
-        return (
-            str(step.names.get(edit.after) or edit.after)
-            if edit.path == ("amiId",) or edit.is_template
-            else ""
-        )
+    def boots_from(edit: Edit) -> str:
+        is_source = edit.path == ("amiId",) or edit.is_template
+        return str(step.names.get(edit.after) or edit.after) if is_source else ""
 
     return {
-        (kind, ".".join(edit.path).lower(), launches_nodes(kind, [edit]), image(edit))
+        (kind, ".".join(edit.path).lower(), launches_nodes(kind, [edit]), boots_from(edit))
         for edit in edits
         if not edit.is_tag
     }

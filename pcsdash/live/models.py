@@ -60,7 +60,7 @@ class Survey(Leased):
 
     @classmethod
     def of_regions(cls, topics: Collection[Topic], location_ids: Collection[int]) -> list["Survey"]:
-        """Each topic's row, or blank, for each region."""
+        """Like `as_stored`, without first building a blank for each of a fleet's many regions."""
         rows = cls.objects.filter(topic__in=topics, location__in=location_ids)
         stored = {(row.topic, row.location_id): row for row in rows}
         return [stored.get((topic, pk)) or cls.blank(topic, pk) for topic in topics for pk in location_ids]

@@ -82,6 +82,11 @@ def pinned(spec: Spec, edits: Iterable[Edit]) -> list[Edit]:
     return [Edit(path, value, value) for path, value in halves if path not in edited]
 
 
+def with_template(edits: list[Edit], among: Iterable[Edit]) -> list[Edit]:
+    """The edits, with the launch template's halves that they lack, so that it is judged whole."""
+    return edits + [edit for edit in among if edit.is_template and edit not in edits]
+
+
 def describe_conflicts(kind: Kind, spec: Spec, edits: list[Edit]) -> str:
     def shown(value: object) -> str:
         return "not set" if value is None else json.dumps(value, ensure_ascii=False)

@@ -199,7 +199,9 @@ class Step(Leased):
 
     @property
     def pinned_edits(self) -> list[Edit]:
-        return load_edits(self.pinned_rows)
+        """Empty for a restore that no longer has the launch template to put back."""
+        is_needed = self.pinned_rows and any(edit.is_template for edit in self.edits)
+        return load_edits(self.pinned_rows) if is_needed else []
 
     @property
     def landed_edits(self) -> list[Edit]:
